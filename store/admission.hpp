@@ -41,6 +41,8 @@ struct NewJob {
   std::vector<Parent> after;
   std::vector<Parent> after_any;
   std::vector<std::string> after_batches;
+  // It has the network, or a mount, which may hold a socket.
+  bool reaches_outside = false;
   // Why the configuration forbids it. It is still given back if it is a replay.
   std::optional<Error> forbidden;
 };

@@ -201,7 +201,9 @@ void Transaction::forget_counters() {
   tenant_ids_.clear();
   batches_.clear();
   pools_.clear();
-  stored_service_ = service_ = load_service(db);
+  service_ = load_service(db);
+  service_.last_job = std::max(service_.last_job, spent_job_id_);
+  stored_service_ = service_;
 }
 
 }  // namespace cordon::store

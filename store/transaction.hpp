@@ -32,6 +32,8 @@ class Transaction {
   Batch& batch(BatchId id);
   std::int64_t& queued_in(const std::string& pool);
   ServiceRow& service() { return service_; }
+  // No other job gets this id even if the commit fails, since a worker may report on it.
+  void spend_job_id(JobId id) { spent_job_id_ = id; }
 
   template <class Kind>
   void publish(Kind event) {
@@ -76,6 +78,7 @@ class Transaction {
   bool truncate_log_ = false;
   Instant log_checked_;
   Bytes erased_;
+  JobId spent_job_id_{};
   std::int64_t changes_before_ = 0;
   Timestamp now_;
   Changes changes_;

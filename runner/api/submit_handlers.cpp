@@ -4,6 +4,7 @@
 #include "runner/api/record_json.hpp"
 #include "runner/spec/api_limits.hpp"
 #include "runner/spec/job_checks.hpp"
+#include "runner/supervisor/head_start.hpp"
 #include "runner/supervisor/job_policy.hpp"
 #include "store/batches.hpp"
 
@@ -109,10 +110,15 @@ Task<> submit_job(Request& request) {
   if (!job.replace_name.empty()) supervisor.dispatcher.flush_reports();
   Result<store::Admitted> admitted;
   std::optional<store::JobRow> row;
-  co_await supervisor.storage.write([&](store::Transaction& tx) {
-    admitted = store::admit(tx, submitter, job);
-    row = admitted ? store::find_job(tx.db, admitted->id) : std::nullopt;
-  });
+  {
+    HeadStart head_start(supervisor, submitter.tenant, job);
+    co_await supervisor.storage.write([&](store::Transaction& tx) {
+      admitted = store::admit(tx, submitter, job);
+      if (!admitted || admitted->how != store::Admission::created) return;
+      row = store::find_job(tx.db, admitted->id);
+      head_start.offer(tx, row.value());
+    });
+  }
   if (!admitted) co_return co_await request.refuse(admitted.error());
   const bool created = admitted->how == store::Admission::created;
   if (!created || row->progress.blockers > 0)

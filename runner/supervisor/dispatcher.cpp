@@ -111,12 +111,14 @@ void Dispatcher::hand_over(Slot& slot, scheduling::Grant& grant) {
   std::vector<RunRequest> requests;
   for (const auto& job : grant.jobs) {
     requests.push_back({wire::Ticket(++last_ticket_), job});
+    if (const auto known = uncommitted_.find(job.id); known != uncommitted_.end())
+      requests.back().uncommitted = known->second;
     slot.flights.push_back({.ticket = requests.back().ticket, .job = job});
   }
   // A job with a deadline is always granted alone.
-  if (const auto& [ticket, job] = requests.front(); job.deadline != scheduling::never) {
-    slot.deadline.expires_at(job.deadline);
-    slot.deadline.async_wait([this, &slot, due = ticket](const boost::system::error_code& cancelled) {
+  if (const auto& first = requests.front(); first.job.deadline != scheduling::never) {
+    slot.deadline.expires_at(first.job.deadline);
+    slot.deadline.async_wait([this, &slot, due = first.ticket](const boost::system::error_code& cancelled) {
       if (cancelled || slot.flights.empty() || slot.flights.front().ticket != due) return;
       stop(slot, slot.flights.front(), Reason::deadline, "ran past its deadline; give it a later --deadline");
     });
@@ -135,7 +137,11 @@ Task<> Dispatcher::load_and_send(Slot& slot, std::vector<RunRequest> requests) {
           [&](store::Transaction& tx) { store::begin_attempt(tx, {job.id, job.turn}, tx.now()); },
           store::Purpose::result);
     }
-    co_await commons_.storage.loaders().read([&](store::Database& db) { runs = loader.load(db, requests); });
+    if (loader.needs_disk(requests)) {
+      co_await commons_.storage.loaders().read([&](store::Database& db) { runs = loader.load(&db, requests); });
+    } else {
+      runs = loader.load(nullptr, requests);
+    }
   } catch (const std::exception& failure) {
     log::trouble(fmt::format("cannot load job {}: {}", number(requests.front().job.id), failure.what()));
     failed = true;

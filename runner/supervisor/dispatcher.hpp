@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -58,6 +59,10 @@ class Dispatcher {
   void set_halted(bool halted);
   // Takes a job that has ended in the store out of the queue, or away from its worker.
   void withdraw(JobId job);
+  // For a job that is in the scheduler ahead of its commit, and cannot be read from the store yet.
+  void note_uncommitted(JobId id, store::RunnableJob job) { uncommitted_.emplace(id, std::move(job)); }
+  // Whether it was such a job.
+  bool forget_uncommitted(JobId id) { return uncommitted_.erase(id) > 0; }
   // Stops a running job, which then ends as cancelled.
   void cancel(JobId job);
   // Stops every running job, to run again after the next start.
@@ -68,6 +73,8 @@ class Dispatcher {
   void on_child_signal();
 
   [[nodiscard]] bool has_jobs() const;
+  // No job that is ready would take it.
+  [[nodiscard]] bool has_idle_worker() const;
   // Nothing runs, waits to be recorded, or could start.
   [[nodiscard]] bool idle() const;
   [[nodiscard]] std::optional<LiveLogs> live_logs(JobId job) const;
@@ -124,6 +131,7 @@ class Dispatcher {
   scheduling::Scheduler scheduler_;
   Recorder recorder_;
   std::deque<Slot> slots_;
+  std::map<JobId, store::RunnableJob> uncommitted_;
   asio::steady_timer plan_timer_;
   Instant planned_for_ = scheduling::never;
   Signal work_began_;

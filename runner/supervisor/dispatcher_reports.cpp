@@ -147,6 +147,11 @@ bool Dispatcher::has_jobs() const {
   return std::ranges::any_of(slots_, [](const Slot& slot) { return !slot.flights.empty(); });
 }
 
+bool Dispatcher::has_idle_worker() const {
+  return !halted_ && !scheduler_.has_ready_jobs() &&
+         std::ranges::any_of(slots_, [](const Slot& slot) { return slot.flights.empty(); });
+}
+
 bool Dispatcher::idle() const {
   if (has_jobs() || !recorder_.idle()) return false;
   // With every worker free and a fresh plan, a job that is still queued is held by something other than time.

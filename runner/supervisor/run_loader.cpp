@@ -6,7 +6,6 @@
 
 #include "runner/supervisor/job_policy.hpp"
 #include "sandbox/types/fd.hpp"
-#include "store/records.hpp"
 
 namespace cordon {
 namespace {
@@ -62,7 +61,7 @@ void add_plugin(const std::string& tenant, const plugins::Plugin& plugin, const 
 
 class Loading {
  public:
-  Loading(const RunLoader& loader, store::Database& db, const RunRequest& request, LoadedRun& loaded)
+  Loading(const RunLoader& loader, store::Database* db, const RunRequest& request, LoadedRun& loaded)
       : loader_(loader), db_(db), loaded_(loaded), run_{.ticket = request.ticket, .job = request.job.id} {}
 
   wire::Run build(const store::RunnableJob& job) {
@@ -107,10 +106,10 @@ class Loading {
   }
 
   void add_files() {
-    for (const auto& file : store::read_job_files(db_, run_.job, store::FileRole::standard_input)) {
+    for (const auto& file : store::read_job_files(*db_, run_.job, store::FileRole::standard_input)) {
       run_.standard_input = content_of(file);
     }
-    auto files = store::read_inputs(db_, run_.job);
+    auto files = store::read_inputs(*db_, run_.job);
     if (loaded_.plugin && !loaded_.plugin->manifest().takes_inputs &&
         !loader_.settings->config.tenant(loader_.kind.tenant).allow_commands) {
       // These can only be the outputs of a job that it comes after, which the plugin does not expect.
@@ -132,7 +131,7 @@ class Loading {
   }
 
   Content content_of(const store::StoredFile& file) {
-    auto content = store::read_content(db_, loader_.paths.spool(), file);
+    auto content = store::read_content(*db_, loader_.paths.spool(), file);
     in_memory_ += size_of(content.bytes);
     if (content.bytes.empty() || in_memory_ <= inline_total_limit) return content;
     if (loaded_.staged.empty()) {
@@ -145,7 +144,7 @@ class Loading {
   }
 
   const RunLoader& loader_;
-  store::Database& db_;
+  store::Database* db_;
   LoadedRun& loaded_;
   wire::Run run_;
   Bytes in_memory_;
@@ -153,14 +152,19 @@ class Loading {
 
 }  // namespace
 
-std::vector<LoadedRun> RunLoader::load(store::Database& db, const std::vector<RunRequest>& requests) const {
+bool RunLoader::needs_disk(const std::vector<RunRequest>& requests) const {
+  // A plugin's programs are looked for.
+  return !kind.plugin.empty() || requests.size() > 1 || !requests.front().uncommitted;
+}
+
+std::vector<LoadedRun> RunLoader::load(store::Database* db, const std::vector<RunRequest>& requests) const {
   using Verdict = LoadedRun::Verdict;
   std::vector<LoadedRun> runs(requests.size());
   Bytes total;
   for (std::size_t i = 0; i < requests.size() && total < most_loaded; ++i) {
     const scheduling::Job& wanted = requests[i].job;
     LoadedRun& loaded = runs[i];
-    const auto job = store::read_runnable(db, wanted.id);
+    const auto job = requests[i].uncommitted ? requests[i].uncommitted : store::read_runnable(*db, wanted.id);
     if (!job || job->turn != wanted.turn) {
       loaded.verdict = Verdict::stale;
       continue;

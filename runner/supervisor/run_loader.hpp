@@ -1,4 +1,4 @@
-// Turns granted jobs into orders for a worker. It reads the store, so it runs on a helper thread.
+// Turns granted jobs into orders for a worker. What reads the disk runs on a helper thread.
 #pragma once
 
 #include <memory>
@@ -9,7 +9,7 @@
 #include "runner/scheduler/plan.hpp"
 #include "runner/supervisor/settings.hpp"
 #include "sandbox/wire.hpp"
-#include "store/database.hpp"
+#include "store/records.hpp"
 #include "store/state_folder.hpp"
 
 namespace cordon {
@@ -17,6 +17,7 @@ namespace cordon {
 struct RunRequest {
   wire::Ticket ticket{};
   scheduling::Job job;
+  std::optional<store::RunnableJob> uncommitted;
 };
 
 struct LoadedRun {
@@ -47,8 +48,9 @@ struct RunLoader {
   scheduling::Kind kind;
   Bytes free_disk;
 
-  // One for each request.
-  [[nodiscard]] std::vector<LoadedRun> load(store::Database& db, const std::vector<RunRequest>& requests) const;
+  [[nodiscard]] bool needs_disk(const std::vector<RunRequest>& requests) const;
+  // One for each request. The database may be null unless they need the disk.
+  [[nodiscard]] std::vector<LoadedRun> load(store::Database* db, const std::vector<RunRequest>& requests) const;
 };
 
 }  // namespace cordon

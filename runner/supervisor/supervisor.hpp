@@ -31,6 +31,8 @@ class Supervisor : public Commons {
   Task<Acted> act(store::Selection selection, store::Order order, store::Purpose purpose, Action action);
   Task<Acted> cancel(store::Selection selection, std::string message);
 
+  void enqueue(const store::Queued& queued, Timestamp wall, Instant now);
+
   // Throws the refusal once shutdown has begun.
   void check_not_shutting_down() const;
   // The same, and while draining.
@@ -48,7 +50,6 @@ class Supervisor : public Commons {
 
  private:
   void apply(const store::Changes& changes);
-  void enqueue(const store::Queued& queued, Timestamp wall, Instant now);
   void apply_rules(const store::Account& account);
   Task<> cancel_stopped_batch(store::Batch batch);
   Task<> await_disk();
