@@ -70,7 +70,7 @@ void Attempt::begin() {
     sandbox_.start(run_, resident_ ? resident_->far_end() : -1);
   }
   last_report_ = last_output_ = started_;
-  next_sample_ = started_ + wire::long_job;
+  next_sample_ = started_ + sample_interval;
   for (const auto limit : {run_.limits.cpu_time(), run_.limits.stall_timeout()}) {
     if (limit > Duration::zero()) next_sample_ = std::min(next_sample_, started_ + limit);
   }
@@ -128,11 +128,11 @@ void Attempt::keep_time(Instant now) {
     stop(run_.kill_grace);
   }
   if (now >= next_sample_) sample(now);
-  if (now >= started_ + wire::long_job) {
+  if (now >= started_ + run_.pace().long_job) {
     channel_.return_waiting_jobs();
-    sandbox_.shield_worker_from_oom();
     const auto silence = now - last_report_;
-    if (silence >= wire::heartbeat_interval / 2 || (silence >= log_report_interval && last_output_ > last_report_)) {
+    if (last_report_ == started_ || silence >= wire::heartbeat_interval / 2 ||
+        (silence >= log_report_interval && last_output_ > last_report_)) {
       out_.publish();
       err_.publish();
       channel_.send_progress(out_.published(), err_.published());
@@ -146,8 +146,10 @@ void Attempt::wait_for_events(Instant now) {
   auto wake = std::min(next_sample_, kill_time_);
   if (!stopping_) wake = std::min(wake, started_ + run_.limits.timeout());
   if (sandbox_.status()) wake = std::min(wake, now + orphan_poll_interval);
-  if (last_output_ > last_report_) {
-    wake = std::min(wake, std::max(last_report_ + log_report_interval, started_ + wire::long_job));
+  if (last_report_ == started_) {
+    wake = std::min(wake, started_ + run_.pace().long_job);
+  } else if (last_output_ > last_report_) {
+    wake = std::min(wake, last_report_ + log_report_interval);
   }
   const bool listening = resident_ && !resident_spoiled_;
   const auto resident_events =
@@ -191,6 +193,7 @@ void Attempt::sample(Instant now) {
     interval = std::min<Duration>(interval, std::max<Duration>((limits.cpu_time() - cpu_time) / cores, 1ms));
   }
   next_sample_ = now + interval;
+  sandbox_.shield_worker_from_oom();
   inspect_sandbox();
   if (verdict_.failed()) stop(verdict_.outcome.limits_hit.contains(Limit::memory) ? Duration::zero() : run_.kill_grace);
 }

@@ -11,7 +11,8 @@
 namespace cordon::sandbox {
 namespace {
 
-constexpr Duration longest_hold = 15ms;
+// So that a quota soon learns of what jobs have stored.
+constexpr Bytes most_held = 256_KiB;
 
 }  // namespace
 
@@ -29,15 +30,17 @@ void Channel::read_socket(int flags) {
   if (count <= 0) throw SupervisorGone{};
   received_.append(buffer.data(), static_cast<std::size_t>(count));
   std::string_view rest = received_;
-  while (auto order = wire::decode_order(rest)) obey(std::move(*order));
+  const auto now = steady_now();
+  while (auto order = wire::decode_order(rest)) obey(std::move(*order), now);
   received_.erase(0, received_.size() - rest.size());
 }
 
-void Channel::obey(wire::Order order) {
+void Channel::obey(wire::Order order, Instant now) {
   if (auto* run = std::get_if<wire::Run>(&order)) {
-    waiting_.push_back(std::move(*run));
+    const auto overdue = now + 3 * run->pace().time_ahead;
+    waiting_.push_back({std::move(*run), overdue});
   } else if (auto* stop = std::get_if<wire::Stop>(&order)) {
-    if (std::erase_if(waiting_, [&](const wire::Run& each) { return each.ticket == stop->ticket; }) > 0) {
+    if (std::erase_if(waiting_, [&](const Waiting& each) { return each.run.ticket == stop->ticket; }) > 0) {
       send(wire::Returned{{stop->ticket}});
       flush();
     } else if (stop->ticket == in_hand_.ticket) {
@@ -54,31 +57,38 @@ void Channel::obey(wire::Order order) {
 }
 
 wire::Run Channel::take_job() {
-  auto run = std::move(waiting_.front());
+  auto [run, overdue] = std::move(waiting_.front());
   waiting_.pop_front();
+  // The jobs have become slower than the supervisor thought, and another worker may be idle.
+  if (steady_now() > overdue) return_waiting_jobs();
+  pace_ = &run.pace();
   in_hand_ = {.ticket = run.ticket};
   stop_.reset();
-  return run;
+  return std::move(run);
 }
 
 void Channel::return_waiting_jobs() {
   if (waiting_.empty()) return;
   wire::Returned returned;
-  for (const auto& run : waiting_) returned.tickets.push_back(run.ticket);
+  for (const auto& each : waiting_) returned.tickets.push_back(each.run.ticket);
   waiting_.clear();
   send(returned);
   flush();
 }
 
 void Channel::send(const wire::Report& report) {
-  if (held_.empty()) flush_time_ = steady_now() + longest_hold;
+  if (held_.empty()) flush_time_ = steady_now() + pace_.load()->longest_hold;
   wire::encode(report, held_);
 }
 
-void Channel::send_result(const wire::Report& finished, Duration run_time) {
-  send(finished);
+void Channel::send_result(const wire::Report& result) {
+  send(result);
+  const auto& finished = std::get<wire::Finished>(result);
+  // These may stop a batch, pause a plugin or use up a quota.
+  const bool urgent = finished.outcome.reason != Reason::none || finished.staged || size_of(held_) >= most_held ||
+                      finished.outcome.run_time >= pace_.load()->long_job;
   // Once half of the jobs that it was given are done, the supervisor has more to give.
-  if (++held_results_ >= waiting_.size() || run_time >= wire::long_job) flush();
+  if (++held_results_ >= waiting_.size() || urgent) flush();
 }
 
 void Channel::send_progress(Bytes stdout_size, Bytes stderr_size) {
@@ -122,7 +132,7 @@ void Channel::stand_in() {
   Instant next_heartbeat;
   while (true) {
     stand_in_wanted_.wait(0);
-    std::this_thread::sleep_for(wire::long_job / 2);
+    std::this_thread::sleep_for(pace_.load()->long_job / 2);
     stand_in_wanted_ = 0;
     const std::unique_lock absent(presence_, std::try_to_lock);
     if (!absent) continue;

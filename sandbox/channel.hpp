@@ -35,7 +35,7 @@ class Channel {
   // Each write wakes the supervisor, so a report is held until flush(), which is due at the first look after
   // flush_time().
   void send(const wire::Report& report);
-  void send_result(const wire::Report& finished, Duration run_time);
+  void send_result(const wire::Report& result);
   void send_progress(Bytes stdout_size, Bytes stderr_size);
   [[nodiscard]] Instant flush_time() const { return flush_time_; }
   void flush();
@@ -54,8 +54,13 @@ class Channel {
   };
 
  private:
+  struct Waiting {
+    wire::Run run;
+    Instant overdue;
+  };
+
   void read_socket(int flags);
-  void obey(wire::Order order);
+  void obey(wire::Order order, Instant now);
   void stand_in();
 
   std::string received_;
@@ -63,8 +68,10 @@ class Channel {
   std::size_t held_results_ = 0;
   Instant flush_time_ = Instant::max();
   std::optional<wire::Setup> setup_;
-  std::deque<wire::Run> waiting_;
+  std::deque<Waiting> waiting_;
   wire::Progress in_hand_;
+  // That of the job in hand.
+  std::atomic<const Pace*> pace_ = &single_pace;
   std::optional<wire::Stop> stop_;
   bool evict_ = false;
 

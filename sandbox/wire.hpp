@@ -15,14 +15,13 @@
 #include "sandbox/types/content.hpp"
 #include "sandbox/types/limits.hpp"
 #include "sandbox/types/outcome.hpp"
+#include "sandbox/types/pace.hpp"
 
 namespace cordon::wire {
 
 inline constexpr int worker_socket = 3;
 // While it holds a job, a worker is never silent for longer than this.
 inline constexpr Duration heartbeat_interval = 500ms;
-// When a job has run this long, the worker gives back the jobs that wait behind it, and starts to publish its logs.
-inline constexpr Duration long_job = 20ms;
 
 // Names one handing of one job to a worker.
 enum class Ticket : std::uint64_t {};
@@ -91,6 +90,9 @@ struct Run {
   SeccompProfile seccomp = SeccompProfile::standard;
   std::vector<std::string> allow_syscalls;
   std::optional<Resident> resident;
+  bool in_batch = false;
+
+  [[nodiscard]] const Pace& pace() const { return pace_of(in_batch); }
 };
 
 // Ends a running job: SIGTERM, then SIGKILL after the grace. If it is the first cause, `reason` and `message` become

@@ -116,9 +116,8 @@ void await_job(Workplace& place) {
       result = Attempt(place, run).run();
     }
     const wire::Report report = std::move(result).value();
-    const auto& finished = std::get<wire::Finished>(report);
-    channel.send_result(report, finished.outcome.run_time);
-    if (!finished.resident_kept) place.close_sandbox();
+    channel.send_result(report);
+    if (!std::get<wire::Finished>(report).resident_kept) place.close_sandbox();
   }
 }
 

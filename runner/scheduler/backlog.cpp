@@ -129,13 +129,17 @@ void Backlog::make_ready(Entry& entry) {
   oldest ? arrivals.push_front(entry) : arrivals.push_back(entry);
   lane.ready.insert(lane.ready.end(), entry);
   ++ready_count_;
+  ++lane.ready_count;
   if (&lane.first() == &entry) reorder(lane);
 }
 
 void Backlog::erase(Entry& entry) {
   Lane& lane = *entry.lane;
   const bool was_first = entry.ready() && &lane.first() == &entry;
-  if (entry.ready()) --ready_count_;
+  if (entry.ready()) {
+    --ready_count_;
+    --lane.ready_count;
+  }
   if (const auto timer = timer_of(entry); timer != never) timers_.erase({timer, entry.job.id});
   entries_.erase(JobId(entry.job.id));
   if (lane.ready.empty()) withdraw_claims(lane);

@@ -64,6 +64,7 @@ struct Lane : SetHook, ListHook {
   Gate* batch = nullptr;
   Gate* plugin = nullptr;
   Ordered<Entry> ready;
+  std::int64_t ready_count = 0;
   // Its entries, ready or not, and the workers that run its jobs.
   std::int64_t users = 0;
   // How its recent jobs ran, which decides how many are handed out ahead of time.
@@ -76,6 +77,7 @@ struct Lane : SetHook, ListHook {
 
 struct Pool {
   Ordered<Queue> queues;
+  std::int64_t workers = 0;
   // No queue enters below this, so time spent idle earns nothing.
   double floor = 0;
 };

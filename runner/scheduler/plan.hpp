@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/types/units.hpp"
+#include "sandbox/types/pace.hpp"
 
 namespace cordon::scheduling {
 
@@ -19,6 +19,8 @@ struct Kind {
   std::string plugin;
   std::int64_t batch = 0;
   Bytes memory;
+
+  [[nodiscard]] const Pace& pace() const { return pace_of(batch != 0); }
 };
 
 struct Job {

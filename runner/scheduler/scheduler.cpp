@@ -6,17 +6,27 @@
 namespace cordon::scheduling {
 namespace {
 
-// The most work, and the most jobs, that a worker holds at once.
-constexpr Duration time_ahead = 24ms;
+// The most jobs that a worker holds at once.
 constexpr std::int64_t jobs_ahead = 256;
 // How many kinds of job that lack memory one pick looks past.
 constexpr int most_looks = 32;
 
 // Grows by one for each quick job, so that a kind is trusted only as far as it has been seen.
-std::int64_t window_of(const Lane& lane) {
+std::int64_t window_of(const Lane& lane, Duration time_ahead) {
   if (lane.plugin != nullptr && lane.plugin->breaker.failures() > 0) return 1;
   return std::clamp<std::int64_t>(std::min(lane.quick_streak, time_ahead / std::max(lane.usual_time, 1us)), 1,
                                   jobs_ahead);
+}
+
+// The window while others want the workers too.
+std::int64_t shared_window_of(const Lane& lane) { return window_of(lane, single_pace.time_ahead); }
+
+std::int64_t window_of(const Lane& lane) {
+  const Pool& pool = *lane.queue->pool;
+  if (&*pool.queues.begin() != &*pool.queues.rbegin()) return shared_window_of(lane);
+  // A share of what is left, so that the workers end together.
+  return std::max(shared_window_of(lane),
+                  std::min(window_of(lane, lane.kind.pace().time_ahead), lane.ready_count / pool.workers));
 }
 
 // A deadline is checked, and an at-most-once start committed, at the moment of granting.
@@ -32,7 +42,7 @@ Gate* closed_gate(const Lane& lane, Instant now) {
 }  // namespace
 
 Scheduler::Scheduler(const std::vector<std::string>& slot_pools) {
-  for (const auto& pool : slot_pools) workers_.push_back({.pool = &backlog_.pools[pool]});
+  for (const auto& pool : slot_pools) ++workers_.emplace_back(&backlog_.pools[pool]).pool->workers;
 }
 
 void Scheduler::set_tenant(const std::string& name, TenantRules rules) {
@@ -88,7 +98,9 @@ void Scheduler::add(const Kind& kind, const Job& job, Instant now) {
   for (const Worker& worker : workers_) {
     if (worker.jobs < 2 || worker.pool != lane->queue->pool) continue;
     const bool same_tenant = worker.lease->queue == lane->queue;
-    if (same_tenant ? job.priority > worker.priority : lane->queue->used <= worker.lease->queue->used) recall_ = true;
+    const bool overtakes =
+        same_tenant ? job.priority > worker.priority : lane->queue->used <= worker.lease->queue->used;
+    if (overtakes || (!same_tenant && worker.jobs > 2 * shared_window_of(*worker.lease))) recall_ = true;
   }
 }
 
@@ -97,7 +109,7 @@ void Scheduler::finished(Slot slot, const Outcome& outcome, Instant now) {
   Lane& lane = *worker.lease;
   lane.usual_time = lane.quick_streak == 0 ? outcome.run_time : (lane.usual_time * 7 + outcome.run_time) / 8;
   const bool failure_counts = outcome.reason != Reason::none && counts_failures(lane.kind.batch);
-  lane.quick_streak = outcome.run_time < time_ahead && !failure_counts ? lane.quick_streak + 1 : 0;
+  lane.quick_streak = outcome.run_time < lane.kind.pace().long_job && !failure_counts ? lane.quick_streak + 1 : 0;
   if (failure_counts) recall_ = true;
   if (lane.plugin != nullptr) {
     Breaker& breaker = lane.plugin->breaker;
@@ -109,7 +121,9 @@ void Scheduler::finished(Slot slot, const Outcome& outcome, Instant now) {
 }
 
 void Scheduler::returned(Slot slot, const Job& job, Instant now) {
-  backlog_.add(workers_.at(slot).lease->kind, job, now);
+  Lane& lane = *workers_.at(slot).lease;
+  backlog_.add(lane.kind, job, now);
+  lane.quick_streak = std::min(lane.quick_streak, shared_window_of(lane));
   // The job in front is taking long, or was overtaken. Either way more would only come back too.
   workers_.at(slot).takes_more = false;
   dropped(slot, now);
@@ -249,9 +263,10 @@ void Scheduler::top_up(Slot slot, Instant now, Plan& plan) {
   if (worker.lease == nullptr || !worker.available || !worker.takes_more) return;
   Lane& lane = *worker.lease;
   Queue& queue = *lane.queue;
-  const auto window = window_of(lane);
   const bool fresh = worker.leased_at == now;
-  if (worker.jobs > window / 2 || !queue.is_linked() || (!fresh && &*queue.pool->queues.begin() != &queue)) return;
+  if (!queue.is_linked() || (!fresh && &*queue.pool->queues.begin() != &queue)) return;
+  const auto window = window_of(lane);
+  if (worker.jobs > window / 2) return;
   // A lease that never ended would hold its memory, and its place under a lowered limit, for ever.
   const Tenant& tenant = *queue.tenant;
   if (backlog_.memory.contested() || tenant.memory.contested() || now < tenant.rules.held_until) return;

@@ -29,7 +29,7 @@ void Dispatcher::on_report(Slot& slot, wire::Report& report) {
     flight->phase = Phase::started;
     flight->started_at = started->at;
     flight->started = steady_now();
-    if (!flight->job.at_most_once) recorder_.started({flight->job.id, flight->job.turn}, started->at);
+    if (!flight->job.at_most_once) recorder_.started({flight->job.id, flight->job.turn}, started->at, slot.kind.pace());
   } else if (auto* finished = std::get_if<wire::Finished>(&report)) {
     const auto flight = flight_of(finished->ticket);
     scheduler_.set_resident(slot.number, finished->resident_kept);
@@ -76,7 +76,8 @@ void Dispatcher::on_finished(Slot& slot, FlightRef flight, wire::Finished finish
                          .cpu_period = quota.cpu_budget.period};
   recorder_.finished(
       std::move(attempt),
-      finished.staged ? wire::staging_path(commons_.storage.paths().staging().native(), flight->ticket) : "");
+      finished.staged ? wire::staging_path(commons_.storage.paths().staging().native(), flight->ticket) : "",
+      slot.kind.pace());
   if (decisive || commons_.watchers.has(Topic::job_end, number(job.id))) recorder_.flush();
   // Whether its batch or tenant may start another job is known only once this result is committed.
   if (decisive) decisive_flush_ = recorder_.flushed();

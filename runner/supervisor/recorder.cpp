@@ -5,7 +5,6 @@
 namespace cordon {
 namespace {
 
-constexpr Duration longest_gathering = 50ms;
 constexpr Bytes report_weight = 1_KiB;
 constexpr Bytes most_gathered = 1_MiB;
 constexpr Bytes most_backlog = 8_MiB;
@@ -15,18 +14,18 @@ constexpr Bytes most_backlog = 8_MiB;
 Recorder::Recorder(Loop& loop, Storage& storage, std::function<void()> drained)
     : storage_(storage), drained_(std::move(drained)), timer_(loop) {}
 
-void Recorder::started(store::Turn turn, Timestamp at) {
+void Recorder::started(store::Turn turn, Timestamp at, const Pace& pace) {
   gathering_.starts.push_back({turn, at});
-  gathered({1});
+  gathered({1}, pace);
 }
 
-void Recorder::finished(store::Attempt attempt, std::filesystem::path staged) {
+void Recorder::finished(store::Attempt attempt, std::filesystem::path staged, const Pace& pace) {
   std::erase_if(gathering_.starts, [&](const Start& start) { return start.turn.job == attempt.turn.job; });
   Bytes weight = report_weight + size_of(attempt.standard_output.bytes) + size_of(attempt.standard_error.bytes);
   for (const auto& output : attempt.outputs) weight += report_weight + size_of(output.content.bytes);
   gathering_.attempts.push_back(std::move(attempt));
   if (!staged.empty()) gathering_.staged.push_back(std::move(staged));
-  gathered(weight);
+  gathered(weight, pace);
 }
 
 void Recorder::taken_back(store::Turn turn) {
@@ -39,19 +38,23 @@ void Recorder::expired(store::Turn turn) {
   gathered(report_weight);
 }
 
-void Recorder::gathered(Bytes weight) {
-  if (gathering_.weight == Bytes{}) {
-    timer_.expires_after(longest_gathering);
-    timer_.async_wait([this](const boost::system::error_code& cancelled) {
-      if (!cancelled) flush();
-    });
-  }
+void Recorder::gathered(Bytes weight, const Pace& pace) {
   gathering_.weight += weight;
   backlog_ += weight;
-  if (gathering_.weight >= most_gathered) flush();
+  gathering_.weight >= most_gathered ? flush() : flush_within(pace.longest_gathering);
+}
+
+void Recorder::flush_within(Duration time) {
+  const auto due = steady_now() + time;
+  if (due >= due_) return;
+  timer_.expires_at(due_ = due);
+  timer_.async_wait([this](const boost::system::error_code& cancelled) {
+    if (!cancelled) flush();
+  });
 }
 
 void Recorder::flush() {
+  due_ = Instant::max();
   if (gathering_.weight == Bytes{}) return;
   timer_.cancel();
   write(std::make_shared<Reports>(std::exchange(gathering_, {})));

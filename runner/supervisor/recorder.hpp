@@ -1,4 +1,4 @@
-// Takes what workers report to the store. While workers have more to do it lets reports gather for a few milliseconds,
+// Takes what workers report to the store. While workers have more to do it lets reports gather, as their Pace allows,
 // since a commit costs as much CPU as a small job; a job that ends within that time is then written only once.
 #pragma once
 
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runner/supervisor/storage.hpp"
+#include "sandbox/types/pace.hpp"
 #include "store/transitions.hpp"
 
 namespace cordon {
@@ -16,9 +17,9 @@ class Recorder {
   // `drained` is called after each commit.
   Recorder(Loop& loop, Storage& storage, std::function<void()> drained);
 
-  void started(store::Turn turn, Timestamp at);
+  void started(store::Turn turn, Timestamp at, const Pace& pace);
   // The folder, if there is one, holds the attempt's files and is deleted after the commit.
-  void finished(store::Attempt attempt, std::filesystem::path staged = {});
+  void finished(store::Attempt attempt, std::filesystem::path staged, const Pace& pace);
   void taken_back(store::Turn turn);
   void expired(store::Turn turn);
 
@@ -47,13 +48,15 @@ class Recorder {
     Bytes weight;
   };
 
-  void gathered(Bytes weight);
+  void gathered(Bytes weight, const Pace& pace = single_pace);
+  void flush_within(Duration time);
   void write(const std::shared_ptr<Reports>& reports);
   void salvage(Reports& reports, const std::string& cause);
 
   Storage& storage_;
   std::function<void()> drained_;
   asio::steady_timer timer_;
+  Instant due_ = Instant::max();
   Reports gathering_;
   Bytes backlog_;
   std::uint64_t flushed_ = 0;

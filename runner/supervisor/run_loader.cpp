@@ -78,6 +78,7 @@ class Loading {
     run_.outputs = std::move(spec.outputs);
     for (const auto& path : permit.mount_paths) run_.mounts.push_back({path, path});
     run_.network = spec.network;
+    run_.in_batch = loader_.kind.batch != 0;
     if (spec.learn) run_.seccomp = wire::SeccompProfile::learn;
 
     loaded_.plugin = permit.plugin;
