@@ -30,7 +30,7 @@ endfunction()
 # For programs that start often. They must link no shared C++ library.
 function(cordon_start_fast name)
   if(NOT CORDON_SANITIZE)
-    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
+    target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc LINKER:-z,pack-relative-relocs)
   endif()
 endfunction()
 

@@ -18,7 +18,8 @@ class Alarm {
  public:
   // Returns a descriptor that is readable at that time, or earlier.
   int ring_by(Instant time, Instant now) {
-    if (time < set_for_ || set_for_ <= now) {
+    // Setting it anew is cheaper than being woken early.
+    if (time < set_for_ || set_for_ <= now + (time - now) * 3 / 4) {
       const itimerspec setting{.it_value = to_timespec(time.time_since_epoch())};
       checked(::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr), "cannot set a timer");
       set_for_ = time;

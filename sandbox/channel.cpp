@@ -132,12 +132,13 @@ void Channel::stand_in() {
   Instant next_heartbeat;
   while (true) {
     stand_in_wanted_.wait(0);
-    std::this_thread::sleep_for(pace_.load()->long_job / 2);
+    std::this_thread::sleep_for(pace_.load()->long_job);
+    // While one absence follows another it only sleeps, and need not be woken.
+    if (const std::uint64_t count = absences_; std::exchange(seen, count) != count) continue;
     stand_in_wanted_ = 0;
     const std::unique_lock absent(presence_, std::try_to_lock);
     if (!absent) continue;
     stand_in_wanted_ = 1;
-    if (std::exchange(seen, absences_) != absences_) continue;
     receive();
     return_waiting_jobs();
     if (steady_now() >= next_heartbeat) {

@@ -76,7 +76,7 @@ class Channel {
   bool evict_ = false;
 
   std::mutex presence_;
-  std::uint64_t absences_ = 0;
+  std::atomic<std::uint64_t> absences_ = 0;
   std::atomic<int> stand_in_wanted_ = 0;
 };
 

@@ -1,5 +1,6 @@
 // cordon-worker runs one supervisor slot's jobs. sandbox/wire.hpp says how it is spoken to.
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -117,7 +118,10 @@ void await_job(Workplace& place) {
     }
     const wire::Report report = std::move(result).value();
     channel.send_result(report);
-    if (!std::get<wire::Finished>(report).resident_kept) place.close_sandbox();
+    if (std::get<wire::Finished>(report).resident_kept) continue;
+    // The supervisor is often woken on this core, and its client should not wait for the cleaning up.
+    if (!channel.has_job()) ::sched_yield();
+    place.close_sandbox();
   }
 }
 

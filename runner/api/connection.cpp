@@ -20,13 +20,16 @@ constexpr Bytes socket_buffer = 128_KiB;
 Connection::Connection(Loop& loop, Fd socket, Commodity& buffers, std::int64_t& user_buffers)
     : socket_(loop, socket.release()), buffers_(buffers, user_buffers), news_(loop), socket_ready_(loop) {}
 
-Task<> Connection::read_head(Duration idle_timeout) {
-  parser_.emplace();
-  head_read_ = continue_sent_ = answer_begun_ = false;
+Task<bool> Connection::await_request(Duration idle_timeout) {
   // Waiting first, even for a request that has already arrived, gives other connections their turn.
   const bool arrived =
       co_await await_socket(received_.empty() ? Wait::wait_read : Wait::wait_write, steady_now() + idle_timeout);
-  if (!arrived) throw Disconnected();
+  co_return arrived && (!received_.empty() || receive_some(own_buffer) != Received::end);
+}
+
+Task<> Connection::read_head(Duration idle_timeout) {
+  parser_.emplace();
+  head_read_ = continue_sent_ = answer_begun_ = false;
   const auto until = steady_now() + std::min(progress_timeout, idle_timeout);
   while (received_.empty() || !parse_received([&](std::string_view& in) { return parser_->parse_head(in); })) {
     account(0);
@@ -63,7 +66,7 @@ Task<bool> Connection::read_some(std::string& out, Bytes wanted) {
       unsent_ = "HTTP/1.1 100 Continue\r\n\r\n";
       co_await flush();
     }
-    co_await receive(steady_now() + progress_timeout);
+    if (!receive_in_place(out)) co_await receive(steady_now() + progress_timeout);
   }
 }
 
@@ -174,18 +177,33 @@ Task<bool> Connection::await_socket(Wait kind, Instant until) {
   co_return ready;
 }
 
-Task<> Connection::receive(Instant until) {
+Connection::Received Connection::receive_some(Bytes most) {
   // One for all connections, so that an idle one holds none.
-  static std::array<char, (128_KiB).size()> bytes;
+  static std::array<char, socket_buffer.size()> bytes;
+  const auto count = ::recv(socket_.native_handle(), bytes.data(), most.size(), 0);
+  if (count <= 0) return count < 0 && errno == EAGAIN ? Received::nothing : Received::end;
+  received_.append(bytes.data(), static_cast<std::size_t>(count));
+  return Received::bytes;
+}
+
+bool Connection::receive_in_place(std::string& body) {
+  const auto before = body.size();
+  const auto room = std::min<std::uint64_t>(body.capacity() - before, parser_->plain_body_left());
+  if (!received_.empty() || room < own_buffer.size()) return false;
+  body.resize_and_overwrite(before + room, [&](char* bytes, std::size_t) {
+    return before +
+           static_cast<std::size_t>(std::max<ssize_t>(::recv(socket_.native_handle(), bytes + before, room, 0), 0));
+  });
+  parser_->skip_body(std::string_view(body).substr(before));
+  return body.size() > before;
+}
+
+Task<> Connection::receive(Instant until) {
   for (;;) {
     // Before the head is known, a request gets no more than it may hold for free.
-    const auto wanted = head_read_ || answer_begun_ ? bytes.size() : own_buffer.size();
-    const auto count = ::recv(socket_.native_handle(), bytes.data(), wanted, 0);
-    if (count > 0) {
-      received_.append(bytes.data(), static_cast<std::size_t>(count));
-      co_return;
-    }
-    if (count == 0 || errno != EAGAIN) throw Disconnected();
+    const auto received = receive_some(head_read_ || answer_begun_ ? socket_buffer : own_buffer);
+    if (received == Received::bytes) co_return;
+    if (received == Received::end) throw Disconnected();
     const bool in_time = co_await await_socket(Wait::wait_read, until);
     if (!in_time) throw Error(Code::request_timeout, "the rest of the request did not arrive in time");
   }

@@ -23,7 +23,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(Loop& loop, Fd socket, Commodity& buffers, std::int64_t& user_buffers);
 
-  // Throws Disconnected if the client closes the connection, or leaves it idle, instead.
+  // False if the client closes the connection, or leaves it idle, instead.
+  Task<bool> await_request(Duration idle_timeout);
   Task<> read_head(Duration idle_timeout);
   [[nodiscard]] const RequestHead& head() const { return parser_->head(); }
   // The whole body, up to max_job_size.
@@ -55,8 +56,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
  private:
   using Wait = asio::posix::stream_descriptor::wait_type;
+  enum class Received { bytes, nothing, end };
 
   Task<bool> await_socket(Wait kind, Instant until);
+  Received receive_some(Bytes most);
+  // Into the room that `body` has, with no copy. False if that cannot be done now.
+  bool receive_in_place(std::string& body);
   // Throws request_timeout if nothing comes in time.
   Task<> receive(Instant until);
   bool parse_received(const std::function<bool(std::string_view&)>& parse);

@@ -64,7 +64,7 @@ class RequestParser::Beast : public http::basic_parser<true> {
     }
   }
   std::size_t on_body_impl(Text bytes, Failure&) override {
-    body->append(bytes.data(), bytes.size());
+    if (body != nullptr) body->append(bytes.data(), bytes.size());
     return bytes.size();
   }
   std::size_t on_chunk_body_impl(std::uint64_t, Text bytes, Failure& failure) override {
@@ -119,6 +119,13 @@ void RequestParser::parse_body(std::string_view& in, std::string& body) {
     before = in.size();
     parser_->feed(in);
   }
+}
+
+std::uint64_t RequestParser::plain_body_left() const { return parser_->content_length_remaining().value_or(0); }
+
+void RequestParser::skip_body(std::string_view in) {
+  parser_->body = nullptr;
+  if (!in.empty()) parser_->feed(in);
 }
 
 const RequestHead& RequestParser::head() const { return parser_->head; }

@@ -59,6 +59,8 @@ Credentials credentials_of(const Fd& socket) {
   return credentials;
 }
 
+Duration patience_for(bool on_reserve) { return on_reserve ? reserve_timeout : idle_timeout; }
+
 Error too_busy(std::string_view who, std::int64_t limit) {
   Error refused =
       error(Code::busy, "{} has its share of the supervisor's {} max_connections; retry in 1s with fewer", who, limit);
@@ -136,6 +138,8 @@ Task<> Server::converse(Fd socket, Offers offers) {
     std::shared_ptr<const Peer> peer;
     if (offers == Offers::everything) peer = co_await identify(user, credentials);
     for (bool open = true; open;) {
+      const bool asked = co_await connection->await_request(patience_for(on_reserve));
+      if (!asked) break;
       co_await answer(*connection, user, peer.get(), on_reserve);
       open = co_await connection->finish();
     }
@@ -161,7 +165,7 @@ Task<> Server::answer(Connection& connection, User& user, const Peer* peer, bool
   Request request{supervisor_, connection, user.heavy_work, user.actions, uploading_};
   std::optional<Error> failure;
   try {
-    co_await connection.read_head(on_reserve ? reserve_timeout : idle_timeout);
+    co_await connection.read_head(patience_for(on_reserve));
     ++answering_;
     const AtExit count_answered([&] {
       --answering_;

@@ -17,7 +17,7 @@ struct Pace {
 };
 
 inline constexpr Pace single_pace{20ms, 24ms, 15ms, 50ms};
-inline constexpr Pace batch_pace{100ms, 400ms, 200ms, 100ms};
+inline constexpr Pace batch_pace{100ms, 400ms, 200ms, 200ms};
 
 constexpr const Pace& pace_of(bool in_batch) { return in_batch ? batch_pace : single_pace; }
 
