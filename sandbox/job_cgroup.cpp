@@ -47,7 +47,7 @@ JobCgroup::JobCgroup(wire::CgroupFolders slot)
 
 void JobCgroup::prepare(const Limits& limits) {
   // If these were read when the last job's processes were gone, they have not changed.
-  if (!std::exchange(figures_are_final_, false)) {
+  if (state_ == State::used) {
     take_refused_forks();
     if (memory_events_ && oom_killed()) memory_limit_ = {};
   }
@@ -56,7 +56,9 @@ void JobCgroup::prepare(const Limits& limits) {
     pids_limit_ = limits.pids();
   }
   limit_cpu_rate(limits.millicores());
-  if (limits.memory() != memory_limit_ || !memory_group_is_clean()) make_memory_group(limits.memory());
+  if (limits.memory() != memory_limit_ || (state_ != State::prepared && !memory_group_is_clean()))
+    make_memory_group(limits.memory());
+  state_ = State::prepared;
 }
 
 void JobCgroup::limit_cpu_rate(std::int64_t millicores) {

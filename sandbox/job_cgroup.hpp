@@ -37,9 +37,12 @@ class JobCgroup {
   // Since the last call.
   bool take_refused_forks();
   // The job's processes are gone, and since then it has been asked about forks and has shown no OOM kill.
-  void note_clean_end() { figures_are_final_ = true; }
+  void note_clean_end() { state_ = State::ended_cleanly; }
+  void note_start() { state_ = State::used; }
 
  private:
+  enum class State : std::uint8_t { prepared, used, ended_cleanly };
+
   void make_memory_group(Bytes limit);
   [[nodiscard]] bool memory_group_is_clean() const;
 
@@ -51,7 +54,7 @@ class JobCgroup {
   std::int64_t pids_limit_ = -1;
   std::int64_t millicores_ = -1;
   std::int64_t refused_forks_ = 0;
-  bool figures_are_final_ = false;
+  State state_ = State::used;
 
   std::string memory_group_;
   std::uint64_t groups_made_ = 0;

@@ -77,6 +77,8 @@ void Root::build(const wire::Setup& setup, const PidNamespace& pids) {
 bool Root::current() const { return std::ranges::all_of(stamps_, &HostStamp::current); }
 
 void Root::hand_to(uid_t user) {
+  if (user == last_user_ && handed_) return;
+  handed_ = false;
   for (const auto& folder : folders_) folder.hand_to(user);
   if (user < last_user_) {
     // Its number may be shorter.
@@ -85,6 +87,7 @@ void Root::hand_to(uid_t user) {
   last_user_ = user;
   rewrite_accounts(passwd_, fmt::format("root:x:0:0::/:/bin/sh\njob:x:{0}:{0}::{1}:/bin/sh\n", user, home));
   rewrite_accounts(group_, fmt::format("root:x:0:\njob:x:{}:\n", user));
+  handed_ = true;
 }
 
 Fd Root::open_job_folder() const { return open_folder(view_.get(), "job"); }
@@ -92,6 +95,7 @@ Fd Root::open_job_folder() const { return open_folder(view_.get(), "job"); }
 bool Root::empty_job_folder() const { return empty_folder(bare_.get(), "job"); }
 
 bool Root::reset() {
+  handed_ = false;
   // Also in a root that will not serve again: unmounting a disk would first write out all that is on it.
   for (auto& folder : folders_) {
     if (!(scratch_.in_memory() && folder.untouched()) && !folder.renew()) return false;

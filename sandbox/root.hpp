@@ -66,6 +66,7 @@ class Root {
   Fd passwd_;
   Fd group_;
   uid_t last_user_ = 0;
+  bool handed_ = false;
   std::vector<HostStamp> stamps_;
 };
 

@@ -102,9 +102,22 @@ void Sandbox::open(const wire::Run& run, const Inputs& inputs) {
   choose_launcher(run);
   choose_root(plan_root(run, inputs));
   open_ = true;
-  user_ = setup_.first_uid + 1 + static_cast<uid_t>(opened_++ % (setup_.uid_count - 1));
+  user_ = next_user();
+  ++opened_;
   root().hand_to(user_);
-  cgroup_.prepare(run.limits);
+  cgroup_.prepare(last_limits_ = run.limits);
+}
+
+uid_t Sandbox::next_user() const { return setup_.first_uid + 1 + static_cast<uid_t>(opened_ % (setup_.uid_count - 1)); }
+
+void Sandbox::get_ready() noexcept {
+  try {
+    if (!roots_.empty()) root().hand_to(next_user());
+    cgroup_.prepare(last_limits_);
+    make_pipes();
+  } catch (const std::exception&) {
+    // ignored: the next job does what is missing, and reports what fails
+  }
 }
 
 void Sandbox::choose_launcher(const wire::Run& run) {
@@ -151,10 +164,15 @@ Sandbox::Pipe Sandbox::make_pipe() {
   return pipe;
 }
 
+void Sandbox::make_pipes() {
+  if (!pipes_[0].read_end) pipes_ = {make_pipe(), make_pipe()};
+}
+
 void Sandbox::start(const wire::Run& run, int resident_socket) {
   const bool resident = resident_socket >= 0;
   standard_input_ = resident ? open_standard_input({}) : open_standard_input(run.standard_input);
-  pipes_ = {make_pipe(), resident ? Pipe{} : make_pipe()};
+  make_pipes();
+  if (resident) pipes_[1] = {};
   Launch launch{
       .user = user_,
       .cgroup_birthplace = cgroup_.birthplace(),
@@ -169,6 +187,7 @@ void Sandbox::start(const wire::Run& run, int resident_socket) {
   launch.programs = candidates_for(run.command.at(0), launch.environment.front());
   if (oom_shielded_) write_all(oom_score_.get(), "1000", "oom_score_adj");
   oom_shielded_ = false;
+  cgroup_.note_start();
   launchers_.front().start(std::move(launch));
   started_ = true;
   emptied_ = false;

@@ -32,6 +32,8 @@ class Sandbox {
   void start(const wire::Run& run, int resident_socket = -1);
   // Once no process is left. Returns without delay if none is open.
   void close();
+  // While none is open: does ahead of time what opening one like the last would have to.
+  void get_ready() noexcept;
   // Lets go of the roots that hold disks and mounts.
   void trim();
   [[nodiscard]] bool can_trim() const;
@@ -65,6 +67,8 @@ class Sandbox {
     Fd write_end;
   };
   static Pipe make_pipe();
+  void make_pipes();
+  [[nodiscard]] uid_t next_user() const;
   void choose_launcher(const wire::Run& run);
   void choose_root(RootPlan plan);
 
@@ -82,6 +86,7 @@ class Sandbox {
   std::list<Launcher> launchers_;
   std::list<Root> roots_;
   std::uint64_t opened_ = 0;
+  Limits last_limits_;
 
   bool open_ = false;
   bool started_ = false;

@@ -94,6 +94,7 @@ void await_job(Workplace& place) {
   if (place.channel.has_job()) return;
   place.sandbox.shield_worker_from_oom();
   if (place.resident) idle_with_resident(place);
+  if (!place.channel.has_job()) place.sandbox.get_ready();
   while (!place.channel.has_job()) {
     const auto now = steady_now();
     std::array orders{pollfd{wire::worker_socket, POLLIN, 0}};

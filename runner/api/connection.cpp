@@ -79,7 +79,9 @@ Task<> Connection::send(int status, std::string_view type, std::string body, std
   return flush(progress_timeout);
 }
 
-void Connection::begin(std::string_view type, std::optional<Bytes> size) { write_head(200, type, size, {}); }
+void Connection::begin(std::string_view type, std::optional<Bytes> size, int status) {
+  write_head(status, type, size, {});
+}
 
 void Connection::write(std::string_view bytes) {
   if (bytes.empty() || (head_read_ && head().method == "HEAD")) return;

@@ -13,12 +13,15 @@ Task<> submit_jobs(Request& request);
 Task<> get_job(Request& request);
 Task<> get_attempts(Request& request);
 Task<> get_output(Request& request);
-// Answers with the job's record.
-Task<> send_record(Request& request, JobId id, int status);
+// Also that of a job that was removed.
+Task<std::string> read_record(Request& request, JobId id);
 
 // log_handlers.cpp
+void write_frame(Connection& connection, std::string_view kind, std::string_view bytes);
 Task<> get_log(Request& request);
 Task<> stream_job(Request& request);
+// Goes on with the stream that answers a submission.
+Task<> stream_submitted(Request& request, store::Admitted job);
 
 // selection_handlers.cpp
 Task<> list_jobs(Request& request);

@@ -17,24 +17,24 @@ Shown read_shown(store::Database& db, store::JobRow job) {
   return {store::RecordReader(db).read(std::move(job)), std::move(blockers)};
 }
 
-Task<> send_shown(Request& request, const Shown& shown, int status) {
+std::string record_of(Request& request, const Shown& shown) {
   const store::JobRow& job = shown.record.job;
   const bool free_to_run = job.progress.state == State::queued && shown.blockers.empty();
   std::string answer;
   append_record(answer, shown.record, free_to_run ? request.supervisor.explain_wait(job.id) : shown.blockers);
-  return request.send_json(std::move(answer), status);
+  return answer;
 }
 
 }  // namespace
 
-Task<> send_record(Request& request, JobId id, int status) {
+Task<std::string> read_record(Request& request, JobId id) {
   Shown shown;
   co_await request.read([&](store::Database& db) {
     auto job = store::find_job(db, id);
     if (!job) throw store::no_such_job(id);
     shown = read_shown(db, std::move(*job));
   });
-  co_await send_shown(request, shown, status);
+  co_return record_of(request, shown);
 }
 
 Task<> get_job(Request& request) {
@@ -50,7 +50,8 @@ Task<> get_job(Request& request) {
     shown = {};
     co_await request.wait(until);
   }
-  co_await send_shown(request, shown, 200);
+  auto answer = record_of(request, shown);
+  co_await request.send_json(std::move(answer));
 }
 
 Task<> get_attempts(Request& request) {

@@ -22,8 +22,8 @@ struct StoredLogs {
   std::string record;
 };
 
-StoredLogs read_stored_logs(store::Database& db, const Request& request, std::int64_t attempt) {
-  auto job = store::require_job(db, request.scope(), request.job_id());
+StoredLogs read_stored_logs(store::Database& db, const store::StatePaths& paths, store::JobRow job,
+                            std::int64_t attempt) {
   const auto attempts = job.progress.attempts;
   StoredLogs stored{.attempt = attempt != 0 ? attempt : std::max<std::int64_t>(attempts, 1), .attempts = attempts};
   for (const auto& ending : store::read_attempts(db, job)) {
@@ -32,11 +32,10 @@ StoredLogs read_stored_logs(store::Database& db, const Request& request, std::in
     auto inline_logs = store::read_inline_logs(db, ending.id);
     stored.logs = {Content{"", std::move(inline_logs.out), ending.out.size},
                    Content{"", std::move(inline_logs.err), ending.err.size}};
-    const auto spool = request.supervisor.storage.paths().spool();
-    if (store::is_set(ending.out.file))
-      stored.files[0] = store::open_spooled(store::spool_path(spool, ending.out.file));
-    if (store::is_set(ending.err.file))
-      stored.files[1] = store::open_spooled(store::spool_path(spool, ending.err.file));
+    const auto open_log = [&](const store::Log& log) {
+      return store::is_set(log.file) ? store::open_spooled(store::spool_path(paths.spool(), log.file)) : Fd();
+    };
+    stored.files = {open_log(ending.out), open_log(ending.err)};
   }
   if (is_finished(job.progress.state)) append_record(stored.record, store::RecordReader(db).read(std::move(job)));
   return stored;
@@ -54,23 +53,35 @@ class LogSender {
     std::array<Bytes, 2> offsets;
   };
 
-  LogSender(Request& request, const Options& options)
-      : request_(request), connection_(request.connection), options_(options), sent_(options.offsets) {}
+  LogSender(Request& request, JobId id, const Options& options)
+      : request_(request), connection_(request.connection), id_(id), options_(options), sent_(options.offsets) {}
+
+  // For a job that this request has just created. If a worker has it, the store has nothing to tell before it ends.
+  void expect_first_result() {
+    const auto work = [id = id_, stored = read_early_,
+                       &paths = request_.supervisor.storage.paths()](store::Database& db) {
+      auto job = store::find_job(db, id);
+      const bool ended_once = job && !job->removed && job->progress.attempts == 1 && is_finished(job->progress.state);
+      *stored = ended_once ? read_stored_logs(db, paths, std::move(*job), 1) : StoredLogs();
+    };
+    read_along_ = std::make_shared<ReadAlong>(work);
+    nothing_stored_ = request_.supervisor.dispatcher.read_with_result(id_, read_along_);
+  }
 
   Task<> run() {
     Supervisor& supervisor = request_.supervisor;
-    const JobId id = request_.job_id();
-    const Watchers::Watch ends(supervisor.watchers, Topic::job_end, number(id), connection_.news());
-    const Watchers::Watch grows(supervisor.watchers, Topic::job_output, number(id), connection_.news());
+    const Watchers::Watch ends(supervisor.watchers, Topic::job_end, number(id_), connection_.news());
+    const Watchers::Watch grows(supervisor.watchers, Topic::job_output, number(id_), connection_.news());
     attempt_ = options_.first_attempt;
-    if (const auto live = supervisor.dispatcher.live_logs(id); live && attempt_ == 0) attempt_ = live->attempt;
+    if (const auto live = supervisor.dispatcher.live_logs(id_); live && attempt_ == 0) attempt_ = live->attempt;
 
     for (;;) {
-      const auto live = supervisor.dispatcher.live_logs(id);
+      const auto live = supervisor.dispatcher.live_logs(id_);
       const bool running = live && live->attempt == attempt_;
       // The first look at the store also checks that the job is the caller's.
       Step step = Step::wait;
-      if (!running || !connection_.answer_begun()) step = co_await send_stored();
+      const bool look = !std::exchange(nothing_stored_, false) && (!running || !connection_.answer_begun());
+      if (look) step = co_await send_stored();
       if (running && step == Step::wait) step = co_await send_live(*live);
       if (step == Step::done || (step == Step::wait && !options_.follow)) break;
       co_await connection_.flush();
@@ -87,11 +98,17 @@ class LogSender {
 
   Task<Step> send_stored() {
     StoredLogs stored;
-    co_await request_.read([&](store::Database& db) { stored = read_stored_logs(db, request_, attempt_); });
+    if (read_along_ && std::exchange(read_along_->committed, false)) stored = std::move(*read_early_);
+    if (stored.record.empty() || stored.attempt != attempt_) {
+      co_await request_.read([&](store::Database& db) {
+        stored = read_stored_logs(db, request_.supervisor.storage.paths(),
+                                  store::require_job(db, request_.scope(), id_), attempt_);
+      });
+    }
     attempt_ = stored.attempt;
     if (!connection_.answer_begun()) {
       if (!options_.follow && attempt_ > stored.attempts + (stored.record.empty() || stored.attempts == 0 ? 1 : 0)) {
-        throw error(Code::not_found, "job {} has no attempt {}", request_.subject(), attempt_);
+        throw error(Code::not_found, "job {} has no attempt {}", number(id_), attempt_);
       }
       connection_.begin(options_.only_stream ? bytes_type : frames_media_type, std::nullopt);
     }
@@ -106,7 +123,7 @@ class LogSender {
       }
     }
     if (stored.record.empty()) co_return Step::wait;
-    if (!options_.only_stream) write_frame("record", stored.record);
+    if (!options_.only_stream) write_frame(connection_, "record", stored.record);
     co_return Step::done;
   }
 
@@ -119,7 +136,7 @@ class LogSender {
       Fd file;
       co_await storage.files().run([&](store::Database&) { file.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC)); });
       // If it is gone, the attempt has ended, and the store has the log or soon will.
-      if (!file) co_return request_.supervisor.dispatcher.live_logs(request_.job_id()) ? Step::wait : Step::again;
+      if (!file) co_return request_.supervisor.dispatcher.live_logs(id_) ? Step::wait : Step::again;
       co_await send(stream, log, file);
     }
     co_return Step::wait;
@@ -133,7 +150,8 @@ class LogSender {
     if (!wants(stream, log)) co_return;
     const Bytes from = std::exchange(sent_.at(stream), log.size);
     if (!options_.only_stream) {
-      if (std::exchange(announced_, attempt_) != attempt_) write_frame("attempt", std::to_string(attempt_));
+      if (std::exchange(announced_, attempt_) != attempt_)
+        write_frame(connection_, "attempt", std::to_string(attempt_));
       std::string head;
       append_frame_head(head, stream_names.at(stream), (log.size - from).size());
       connection_.write(head);
@@ -142,34 +160,45 @@ class LogSender {
     co_await connection_.write_file(request_.supervisor.storage.files(), file, from, log.size - from);
   }
 
-  void write_frame(std::string_view kind, std::string_view bytes) {
-    std::string frame;
-    append_frame(frame, kind, bytes);
-    connection_.write(frame);
-  }
-
   Request& request_;
   Connection& connection_;
+  JobId id_;
   Options options_;
   std::array<Bytes, 2> sent_;
   std::int64_t attempt_ = 0;
   std::int64_t announced_ = 0;
+  bool nothing_stored_ = false;
+  std::shared_ptr<ReadAlong> read_along_;
+  std::shared_ptr<StoredLogs> read_early_ = std::make_shared<StoredLogs>();
 };
 
 }  // namespace
+
+void write_frame(Connection& connection, std::string_view kind, std::string_view bytes) {
+  std::string frame;
+  append_frame(frame, kind, bytes);
+  connection.write(frame);
+}
 
 Task<> get_log(Request& request) {
   const bool follow = request.flag("follow");
   const auto attempt = request.count("attempt");
   const Bytes offset{request.count("offset")};
   const std::size_t stream = request.connection.head().path.back() == stream_names[0] ? 0 : 1;
-  LogSender sender(request, {stream, follow, attempt, follow && attempt == 0, {offset, offset}});
+  LogSender sender(request, request.job_id(), {stream, follow, attempt, follow && attempt == 0, {offset, offset}});
   co_await sender.run();
 }
 
 Task<> stream_job(Request& request) {
   const std::array offsets{Bytes{request.count("stdout")}, Bytes{request.count("stderr")}};
-  LogSender sender(request, {std::nullopt, true, std::max<std::int64_t>(request.count("attempt"), 1), true, offsets});
+  LogSender sender(request, request.job_id(),
+                   {std::nullopt, true, std::max<std::int64_t>(request.count("attempt"), 1), true, offsets});
+  co_await sender.run();
+}
+
+Task<> stream_submitted(Request& request, store::Admitted job) {
+  LogSender sender(request, job.id, {.follow = true, .first_attempt = 1, .later_attempts = true});
+  if (job.how == store::Admission::created) sender.expect_first_result();
   co_await sender.run();
 }
 

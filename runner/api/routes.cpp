@@ -14,7 +14,7 @@ std::vector<Route> make_routes() {
   using enum Route::Kind;
   const std::string selection = "id key batch label state all all_tenants";
   return {
-      {"POST", "v1/jobs", submit_job, ""},
+      {"POST", "v1/jobs", submit_job, "stream"},
       {"GET", "v1/status", get_status, "", service},
       {"POST", "v1/jobs/bulk", submit_jobs, "batch last check"},
       {"POST", "v1/jobs/cancel", cancel_jobs, selection, urgent},

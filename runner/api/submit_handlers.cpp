@@ -3,6 +3,7 @@
 #include "runner/api/handlers.hpp"
 #include "runner/api/record_json.hpp"
 #include "runner/spec/api_limits.hpp"
+#include "runner/spec/frames.hpp"
 #include "runner/spec/job_checks.hpp"
 #include "runner/supervisor/head_start.hpp"
 #include "runner/supervisor/job_policy.hpp"
@@ -95,6 +96,7 @@ std::string bulk_json(const store::BulkAdmitted& admitted) {
 
 Task<> submit_job(Request& request) {
   Supervisor& supervisor = request.supervisor;
+  const bool stream = request.flag("stream");
   std::string body = co_await request.connection.read_body();
   store::NewJob job;
   if (size_of(body) <= largest_parsed_in_loop) {
@@ -114,22 +116,33 @@ Task<> submit_job(Request& request) {
     HeadStart head_start(supervisor, submitter.tenant, job);
     co_await supervisor.storage.write([&](store::Transaction& tx) {
       admitted = store::admit(tx, submitter, job);
-      if (!admitted || admitted->how != store::Admission::created) return;
+      if (!admitted) return;
       row = store::find_job(tx.db, admitted->id);
-      head_start.offer(tx, row.value());
+      if (admitted->how == store::Admission::created) head_start.offer(tx, row.value());
     });
   }
   if (!admitted) co_return co_await request.refuse(admitted.error());
   const bool created = admitted->how == store::Admission::created;
-  if (!created || row->progress.blockers > 0)
-    co_return co_await send_record(request, admitted->id, created ? 201 : 200);
-
-  const store::Record record{.job = std::move(*row),
-                             .tenant = submitter.tenant,
-                             .description = {job.key, "", job.command, job.params, job.labels}};
+  const bool removed = row->removed;
   std::string answer;
-  append_record(answer, record, supervisor.explain_wait(record.job.id));
-  co_await request.send_json(std::move(answer), 201);
+  if (created && row->progress.blockers == 0) {
+    const store::Record record{.job = std::move(*row),
+                               .tenant = submitter.tenant,
+                               .description = {job.key, "", job.command, job.params, job.labels}};
+    append_record(answer, record, supervisor.explain_wait(record.job.id));
+  } else {
+    answer = co_await read_record(request, admitted->id);
+  }
+  const int status = created ? 201 : 200;
+  if (!stream) co_return co_await request.send_json(std::move(answer), status);
+
+  // A job may run for hours, and its request holds nothing large meanwhile.
+  std::exchange(job, {});
+  std::string().swap(body);
+  request.connection.begin(frames_media_type, std::nullopt, status);
+  write_frame(request.connection, "submitted", std::exchange(answer, {}));
+  if (removed) co_return co_await request.connection.end();
+  co_await stream_submitted(request, *admitted);
 }
 
 Task<> submit_jobs(Request& request) {

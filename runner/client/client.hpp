@@ -40,6 +40,8 @@ class Client {
   void set_stop(const StopFlag* stop) { options_.stop = stop; }
   // Throws Stopped if its flag is raised.
   void check_stop() const;
+  // From a sink: the rest of a request that was not interruptible is.
+  void allow_stop() { connection_->stop_at(options_.stop); }
   void set_tenant(std::string tenant) { options_.tenant = std::move(tenant); }
   [[nodiscard]] const ClientOptions& options() const { return options_; }
 

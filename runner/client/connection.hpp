@@ -51,6 +51,8 @@ class Connection {
 
   // Passes on the body of a successful answer, and throws any other answer as its Error.
   void exchange(const Request& request, std::string_view tenant, const Sink& sink, const StopFlag* stop);
+  // From a sink: the flag may abandon the rest of this exchange.
+  void stop_at(const StopFlag* stop) { stop_ = stop; }
   // False after an exchange that was cut short, and once the server may have closed it as idle.
   [[nodiscard]] bool reusable() const;
 

@@ -33,9 +33,9 @@ void download(Client& client, const std::string& target, const Stored& content, 
   }
 }
 
-}  // namespace
-
-Record submit_job(Client& client, const JobDraft& job, WhenFull when_full) {
+// Calls `send` with the request until it throws no refusal.
+void upload_and_submit(Client& client, const JobDraft& job, WhenFull when_full,
+                       const std::function<void(Request)>& send) {
   const auto files = job.files();
   // Refuses a bad job before anything is uploaded.
   if (!files.empty()) (void)job.to_json();
@@ -54,8 +54,8 @@ Record submit_job(Client& client, const JobDraft& job, WhenFull when_full) {
     }
     try {
       const auto body = job.to_json();
-      return parse_record(client.call(
-          {.method = "POST", .target = "/v1/jobs", .body = body, .headers = request_id, .interruptible = false}));
+      return send(
+          {.method = "POST", .target = "/v1/jobs", .body = body, .headers = request_id, .interruptible = false});
     } catch (const Error& failure) {
       if (failure.code != Code::unknown_file) {
         refusal = failure;
@@ -67,6 +67,14 @@ Record submit_job(Client& client, const JobDraft& job, WhenFull when_full) {
     }
     sleep_for(room.after(*refusal), client.options().stop);
   }
+}
+
+}  // namespace
+
+Record submit_job(Client& client, const JobDraft& job, WhenFull when_full) {
+  std::string answer;
+  upload_and_submit(client, job, when_full, [&](const Request& request) { answer = client.call(request); });
+  return parse_record(answer);
 }
 
 Record get_job(Client& client, JobId id) {
@@ -106,13 +114,37 @@ void read_output(Client& client, const Record& record, const Output& output, con
   download(client, target, output.content, sink);
 }
 
+void JobFollower::submit(Client& client, const JobDraft& job, WhenFull when_full,
+                         const std::function<void(const Record&)>& submitted) {
+  submitted_ = [&](const Record& record) {
+    submitted(record);
+    id_ = record.id;
+    client.allow_stop();
+  };
+  std::exception_ptr no_refusal;
+  upload_and_submit(client, job, when_full, [&](Request post) {
+    post.target += "?stream=true";
+    const auto next = [&] {
+      auto rest = request_rest();
+      return id_ == JobId{} ? post : rest;
+    };
+    try {
+      client.stream(next, [&](std::string_view bytes) { feed(bytes); });
+    } catch (const Error&) {
+      if (id_ == JobId{}) throw;
+      no_refusal = std::current_exception();
+    }
+  });
+  if (no_refusal) std::rethrow_exception(no_refusal);
+}
+
 Record JobFollower::follow(Client& client) {
-  for (;;) {
+  while (!record_) {
     client.stream([&] { return request_rest(); }, [&](std::string_view bytes) { feed(bytes); });
-    if (record_) return *record_;
     // A supervisor that shuts down ends its streams.
-    sleep_for(50ms, client.options().stop);
+    if (!record_) sleep_for(50ms, client.options().stop);
   }
+  return *record_;
 }
 
 Request JobFollower::request_rest() {
@@ -153,6 +185,7 @@ void JobFollower::take(std::string_view piece) {
   }
   partial_ += piece;
   if (missing_ > 0) return;
+  if (kind_ == "submitted") std::exchange(submitted_, {})(parse_record(partial_));
   if (kind_ == "record") record_ = parse_record(partial_);
   if (kind_ != "attempt") return;
   const auto attempt = parse_integer(partial_);

@@ -31,7 +31,12 @@ class JobFollower {
  public:
   using Listener = std::function<void(Log, std::string_view)>;
 
+  // With no id, the job is the one that submit() is given.
   JobFollower(JobId id, Listener listener) : id_(id), listener_(std::move(listener)) {}
+
+  // As submit_job(), but it follows the job in the same request. `submitted` is called with its first record.
+  void submit(Client& client, const JobDraft& job, WhenFull when_full,
+              const std::function<void(const Record&)>& submitted);
 
   // Returns when the job has ended. After Stopped, it can be called again.
   Record follow(Client& client);
@@ -43,6 +48,7 @@ class JobFollower {
 
   JobId id_;
   Listener listener_;
+  std::function<void(const Record&)> submitted_;
   std::int64_t attempt_ = 0;
   std::array<std::size_t, 2> received_{};
   // The frame that is arriving. `partial_` holds its head, or the body of one that is no log.

@@ -70,6 +70,8 @@ class Dispatcher {
   void kill_busy_workers();
   // Brings the store up to date with what has started and ended, ahead of any later write.
   void flush_reports() { recorder_.flush(); }
+  // False unless a worker has the job, so that news of it is still to come.
+  bool read_with_result(JobId job, const std::shared_ptr<ReadAlong>& read);
   void on_child_signal();
 
   [[nodiscard]] bool has_jobs() const;
@@ -96,6 +98,7 @@ class Dispatcher {
     Timestamp started_at;
     Instant started;
     std::array<Bytes, 2> log_sizes;
+    std::shared_ptr<ReadAlong> read;
   };
 
   struct Slot {

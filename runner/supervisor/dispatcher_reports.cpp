@@ -64,6 +64,8 @@ void Dispatcher::on_finished(Slot& slot, FlightRef flight, wire::Finished finish
   if (finished.never_ready) verdict.reason = Reason::start_failed;
   scheduler_.finished(slot.number, verdict, now);
 
+  // Files would make it long work, and the writer is everyone's.
+  if (flight->read && !finished.staged && finished.outputs.empty()) recorder_.read_along(std::move(flight->read));
   store::Attempt attempt{.turn = {job.id, job.turn},
                          .started_at = flight->started_at,
                          .finished_at = std::max(wall_now(), flight->started_at),
@@ -124,6 +126,15 @@ void Dispatcher::give_back(Slot& slot, FlightRef flight) {
 void Dispatcher::forget(Slot& slot, FlightRef flight) {
   if (!flight->loaded.staged.empty()) commons_.storage.discard(flight->loaded.staged);
   slot.flights.erase(flight);
+}
+
+bool Dispatcher::read_with_result(JobId job, const std::shared_ptr<ReadAlong>& read) {
+  for (auto& slot : slots_) {
+    if (slot.flights.empty() || slot.flights.front().job.id != job || slot.flights.front().withdrawn) continue;
+    slot.flights.front().read = read;
+    return true;
+  }
+  return false;
 }
 
 void Dispatcher::on_child_signal() {

@@ -72,8 +72,10 @@ void Recorder::write(const std::shared_ptr<Reports>& reports) {
     for (const auto& [turn, at] : reports->starts) store::begin_attempt(tx, turn, at);
     for (const auto turn : reports->taken_back) store::take_back_attempt(tx, turn);
     for (const auto turn : reports->expired) store::expire(tx, turn);
+    for (const auto& read : reports->reads) read->work(tx.db);
   };
   const auto done = [this, reports](const std::exception_ptr& failure) {
+    for (const auto& read : std::exchange(reports->reads, {})) read->committed = !failure;
     try {
       if (failure) std::rethrow_exception(failure);
     } catch (const std::exception& cause) {

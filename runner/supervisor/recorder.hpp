@@ -12,6 +12,14 @@
 
 namespace cordon {
 
+// A read that the writer does along with recording a result, which spares a waiting client its turn with a reader.
+struct ReadAlong {
+  // It must own what it uses, and may be run more than once.
+  std::function<void(store::Database&)> work;
+  // What it read last is on disk.
+  bool committed = false;
+};
+
 class Recorder {
  public:
   // `drained` is called after each commit.
@@ -20,6 +28,8 @@ class Recorder {
   void started(store::Turn turn, Timestamp at, const Pace& pace);
   // The folder, if there is one, holds the attempt's files and is deleted after the commit.
   void finished(store::Attempt attempt, std::filesystem::path staged, const Pace& pace);
+  // Call it before finished().
+  void read_along(std::shared_ptr<ReadAlong> read) { gathering_.reads.push_back(std::move(read)); }
   void taken_back(store::Turn turn);
   void expired(store::Turn turn);
 
@@ -45,6 +55,7 @@ class Recorder {
     std::vector<store::Turn> taken_back;
     std::vector<store::Turn> expired;
     std::vector<std::filesystem::path> staged;
+    std::vector<std::shared_ptr<ReadAlong>> reads;
     Bytes weight;
   };
 

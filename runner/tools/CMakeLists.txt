@@ -1,4 +1,5 @@
-# `cordon top` and `cordon doctor`, apart from the CLI so that it loads none of their libraries.
+# `cordon top`, `cordon doctor` and the commands that read a plugin's folder, apart from the CLI so that it starts without
+# their libraries.
 pkg_check_modules(ncurses REQUIRED IMPORTED_TARGET ncursesw)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 cordon_program(cordon-tools ${CORDON_LIBEXEC} SOURCES ../cli/main.cpp ${sources}

@@ -40,23 +40,36 @@ void pass_on(client::Log log, std::string_view bytes) {
   console::flush();
 }
 
-client::Record watch_job(client::Client& client, JobId id, bool as_json) {
-  client::JobFollower follower(id, pass_on);
-  const auto until_it_ends = [&] { return as_json ? client::await_job(client, id) : follower.follow(client); };
+client::Record run_to_end(client::Client& client, const client::JobDraft& job, client::WhenFull when_full,
+                          bool as_json) {
+  std::optional<JobId> id;
+  const auto submitted = [&](const client::Record& record) {
+    if (record.removed) {
+      throw error(Code::removed, "job {} has this key and {}, but was removed with its output; use another key",
+                  number(record.id), record.state == State::cancelled ? "was cancelled" : name(record.state));
+    }
+    id = record.id;
+  };
+  client::JobFollower follower({}, pass_on);
+  const auto until_it_ends = [&] { return as_json ? client::await_job(client, *id) : follower.follow(client); };
   const auto cancel = [&] {
     client.set_stop(nullptr);
-    client::act_on_jobs(client, client::Action::cancel, {.ids = {id}});
+    client::act_on_jobs(client, client::Action::cancel, {.ids = {*id}});
   };
   try {
+    as_json ? submitted(client::submit_job(client, job, when_full))
+            : follower.submit(client, job, when_full, submitted);
     return until_it_ends();
   } catch (const client::Stopped&) {
+    if (!id) throw;
     cancel();
     return until_it_ends();
   } catch (const console::Closed&) {
-    cancel();
+    if (id) cancel();
     throw;
   } catch (const Error& failure) {
-    throw failure.within(fmt::format("stopped following job {}", number(id)));
+    if (!id) throw;
+    throw failure.within(fmt::format("stopped following job {}", number(*id)));
   }
 }
 
@@ -74,12 +87,7 @@ int run_job(const Invocation& call) {
 
   const auto& stop = client::stop_on_signals();
   client.set_stop(&stop);
-  auto record = client::submit_job(client, job, when_full);
-  if (record.removed) {
-    throw error(Code::removed, "job {} has this key and {}, but was removed with its output; use another key",
-                number(record.id), record.state == State::cancelled ? "was cancelled" : name(record.state));
-  }
-  record = watch_job(client, record.id, call.has("json"));
+  const auto record = run_to_end(client, job, when_full, call.has("json"));
   // Printed even if the fetch fails.
   if (call.has("json")) console::out_line(record.text);
   if (record.state == State::succeeded) folder.fetch(client, record);

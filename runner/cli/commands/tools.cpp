@@ -2,16 +2,20 @@
 
 #include <unistd.h>
 
+#include "sandbox/types/text.hpp"
 #include "sandbox/types/version.hpp"
 
 namespace cordon::cli {
 namespace {
 
-int hand_over(std::string name, const Invocation& call) {
-  std::vector<std::string> words{program_invocation_short_name, std::move(name)};
+int hand_over(std::string_view name, const Invocation& call) {
+  std::vector<std::string> words{program_invocation_short_name};
+  for (const auto word : split(name, ' ')) words.emplace_back(word);
   for (const auto& [option, values] : call.options) {
     for (const auto& value : values) words.push_back(fmt::format("--{}{}{}", option, value.empty() ? "" : "=", value));
   }
+  words.emplace_back("--");
+  words.insert(words.end(), call.operands.begin(), call.operands.end());
   std::vector<char*> argv(words.size() + 1);
   for (std::size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
   const auto program = install_prefix() / "libexec/cordon/cordon-tools";
@@ -31,6 +35,15 @@ Options doctor_options() {
           {"state-dir", "DIR",
            fmt::format("The state folder (default the running supervisor's, or {})", default_state_dir)},
           json_option("Print JSON, one finding a line")};
+}
+
+Options plugin_new_options() { return {{"lang", "LANG", "c, cpp, python or sh"}}; }
+
+Options plugin_check_options() { return {json_option()}; }
+
+Options plugin_learn_options() {
+  return {{.name = "param", .placeholder = "K=V", .help = "A parameter of the plugin", .repeatable = true},
+          json_option("Print the result as a JSON object")};
 }
 
 }  // namespace
@@ -58,7 +71,51 @@ extern constexpr Command doctor_command{
     .options = doctor_options,
     .run = tools::run_doctor};
 
+extern constexpr Command plugin_new_command{
+    .name = "plugin new",
+    .summary = "Create a working plugin to start from",
+    .usage = "NAME --lang c|cpp|python|sh",
+    .description = "It makes the folder NAME, which must not exist. A C or C++ plugin is built at once, with make.",
+    .examples = "cordon plugin new greet --lang python\ncordon plugin new ~/plugins/scale --lang c",
+    .operands = Operands::one,
+    .options = plugin_new_options,
+    .run = tools::run_plugin_new};
+
+extern constexpr Command plugin_check_command{
+    .name = "plugin check",
+    .summary = "Validate a plugin's folder",
+    .usage = "[OPTIONS] [FOLDER]...",
+    .description =
+        "It reads the manifest and the files that it names, runs none of them, and needs no supervisor. The exit "
+        "status "
+        "is 65 if a plugin is broken. FOLDER defaults to the current one.",
+    .examples = "cordon plugin check greet\ncordon plugin check /etc/cordon/plugins/*",
+    .operands = Operands::any,
+    .options = plugin_check_options,
+    .run = tools::run_plugin_check};
+
+extern constexpr Command plugin_learn_command{
+    .name = "plugin learn",
+    .summary = "Find the system calls that a plugin needs beyond the strict profile",
+    .usage = "[OPTIONS] FOLDER [SAMPLE]...",
+    .description =
+        "It runs the plugin in a sandbox, once with each sample file as its stdin, and prints the lines for its "
+        "plugin.toml. The plugin need not be installed. The exit status is 1 if the list may be incomplete.",
+    .examples = "cordon plugin learn scale samples/*.png --param width=64",
+    .operands = Operands::any,
+    .options = plugin_learn_options,
+    .run = tools::run_plugin_learn};
+
 }  // namespace cordon::cli
 
 [[gnu::weak]] int cordon::tools::run_top(const cli::Invocation& call) { return cli::hand_over("top", call); }
 [[gnu::weak]] int cordon::tools::run_doctor(const cli::Invocation& call) { return cli::hand_over("doctor", call); }
+[[gnu::weak]] int cordon::tools::run_plugin_new(const cli::Invocation& call) {
+  return cli::hand_over("plugin new", call);
+}
+[[gnu::weak]] int cordon::tools::run_plugin_check(const cli::Invocation& call) {
+  return cli::hand_over("plugin check", call);
+}
+[[gnu::weak]] int cordon::tools::run_plugin_learn(const cli::Invocation& call) {
+  return cli::hand_over("plugin learn", call);
+}

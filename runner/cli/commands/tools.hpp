@@ -8,5 +8,8 @@ namespace cordon::tools {
 
 int run_top(const cli::Invocation& call);
 int run_doctor(const cli::Invocation& call);
+int run_plugin_new(const cli::Invocation& call);
+int run_plugin_check(const cli::Invocation& call);
+int run_plugin_learn(const cli::Invocation& call);
 
 }  // namespace cordon::tools

@@ -3,18 +3,13 @@
 
 #include "plugins/plugin.hpp"
 #include "plugins/review.hpp"
-#include "runner/cli/command.hpp"
+#include "runner/cli/commands/tools.hpp"
 #include "runner/client/console.hpp"
 #include "runner/client/jobs.hpp"
 #include "runner/client/selection.hpp"
 
-namespace cordon::cli {
+namespace cordon::tools {
 namespace {
-
-Options plugin_learn_options() {
-  return {{.name = "param", .placeholder = "K=V", .help = "A parameter of the plugin", .repeatable = true},
-          json_option("Print the result as a JSON object")};
-}
 
 TextMap assignments_to_map(std::span<const std::string> assignments) {
   TextMap map;
@@ -69,7 +64,9 @@ void print_learned(const std::set<std::string>& calls, bool complete, bool as_js
   console::out(fmt::format("seccomp = \"strict\"\nallow_syscalls = [{}]\n", list));
 }
 
-int learn_plugin(const Invocation& call) {
+}  // namespace
+
+int run_plugin_learn(const cli::Invocation& call) {
   if (call.operands.empty()) throw Error(Code::usage, "name the plugin's folder, and then any sample files");
   const auto trial = draft_trial(plugins::folder_named_by(call.operands[0]), assignments_to_map(call.values("param")));
   std::vector samples(call.operands.begin() + 1, call.operands.end());
@@ -100,18 +97,4 @@ int learn_plugin(const Invocation& call) {
   return complete ? 0 : 1;
 }
 
-}  // namespace
-
-extern constexpr Command plugin_learn_command{
-    .name = "plugin learn",
-    .summary = "Find the system calls that a plugin needs beyond the strict profile",
-    .usage = "[OPTIONS] FOLDER [SAMPLE]...",
-    .description =
-        "It runs the plugin in a sandbox, once with each sample file as its stdin, and prints the lines for its "
-        "plugin.toml. The plugin need not be installed. The exit status is 1 if the list may be incomplete.",
-    .examples = "cordon plugin learn scale samples/*.png --param width=64",
-    .operands = Operands::any,
-    .options = plugin_learn_options,
-    .run = learn_plugin};
-
-}  // namespace cordon::cli
+}  // namespace cordon::tools

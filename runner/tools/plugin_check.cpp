@@ -1,12 +1,10 @@
 #include "plugins/review.hpp"
-#include "runner/cli/command.hpp"
+#include "runner/cli/commands/tools.hpp"
 #include "runner/client/console.hpp"
 #include "sandbox/types/text.hpp"
 
-namespace cordon::cli {
+namespace cordon::tools {
 namespace {
-
-Options plugin_check_options() { return {json_option()}; }
 
 bool check_one_plugin(const std::string& path, bool as_json) {
   const auto shown = printable(path);
@@ -34,7 +32,9 @@ bool check_one_plugin(const std::string& path, bool as_json) {
   return problem.empty();
 }
 
-int check_plugins(const Invocation& call) {
+}  // namespace
+
+int run_plugin_check(const cli::Invocation& call) {
   bool all_valid = true;
   for (const auto& path : call.operands.empty() ? std::vector<std::string>{"."} : call.operands) {
     all_valid = check_one_plugin(path, call.has("json")) && all_valid;
@@ -42,19 +42,4 @@ int check_plugins(const Invocation& call) {
   return all_valid ? 0 : info(Code::invalid).exit_status;
 }
 
-}  // namespace
-
-extern constexpr Command plugin_check_command{
-    .name = "plugin check",
-    .summary = "Validate a plugin's folder",
-    .usage = "[OPTIONS] [FOLDER]...",
-    .description =
-        "It reads the manifest and the files that it names, runs none of them, and needs no supervisor. The exit "
-        "status "
-        "is 65 if a plugin is broken. FOLDER defaults to the current one.",
-    .examples = "cordon plugin check greet\ncordon plugin check /etc/cordon/plugins/*",
-    .operands = Operands::any,
-    .options = plugin_check_options,
-    .run = check_plugins};
-
-}  // namespace cordon::cli
+}  // namespace cordon::tools

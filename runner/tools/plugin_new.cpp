@@ -8,17 +8,15 @@
 
 #include "plugins/layout.hpp"
 #include "plugins/manifest.hpp"
-#include "runner/cli/command.hpp"
+#include "runner/cli/commands/tools.hpp"
 #include "runner/client/console.hpp"
 #include "sandbox/types/text.hpp"
 #include "sandbox/types/version.hpp"
 
-namespace cordon::cli {
+namespace cordon::tools {
 namespace {
 
 constexpr std::array<std::string_view, 4> plugin_languages{"c", "cpp", "python", "sh"};
-
-Options plugin_new_options() { return {{"lang", "LANG", "c, cpp, python or sh"}}; }
 
 bool run_make_in(std::string folder) {
   std::array<std::string, 4> words{"make", "--silent", "--no-print-directory", "--directory"};
@@ -30,7 +28,9 @@ bool run_make_in(std::string folder) {
          ::waitpid(make, &status, 0) == make && status == 0;
 }
 
-int create_plugin(const Invocation& call) {
+}  // namespace
+
+int run_plugin_new(const cli::Invocation& call) {
   const auto language = call.value("lang");
   if (std::ranges::count(plugin_languages, language) == 0) {
     throw Error(Code::usage, "name the language with --lang c, cpp, python or sh");
@@ -38,7 +38,7 @@ int create_plugin(const Invocation& call) {
   std::filesystem::path folder = call.operands.front();
   if (!folder.has_filename()) folder = folder.parent_path();
   const auto name = folder.filename().string();
-  as_usage("", [&] { plugins::check_plugin_name(name); });
+  cli::as_usage("", [&] { plugins::check_plugin_name(name); });
 
   std::error_code failure;
   if (!create_directories(folder, failure)) {
@@ -64,16 +64,4 @@ int create_plugin(const Invocation& call) {
   return 0;
 }
 
-}  // namespace
-
-extern constexpr Command plugin_new_command{
-    .name = "plugin new",
-    .summary = "Create a working plugin to start from",
-    .usage = "NAME --lang c|cpp|python|sh",
-    .description = "It makes the folder NAME, which must not exist. A C or C++ plugin is built at once, with make.",
-    .examples = "cordon plugin new greet --lang python\ncordon plugin new ~/plugins/scale --lang c",
-    .operands = Operands::one,
-    .options = plugin_new_options,
-    .run = create_plugin};
-
-}  // namespace cordon::cli
+}  // namespace cordon::tools
