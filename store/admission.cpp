@@ -111,15 +111,10 @@ std::optional<JobRow> find_replaced(Database& db, TenantId tenant, const std::st
 }
 
 JobRow insert(Transaction& tx, TenantId tenant, const NewJob& job, BatchId batch, const References& references) {
-  JobRow row{.id = next_id(tx.service().last_job),
-             .tenant = tenant,
-             .batch = batch,
-             .terms = job.terms,
-             .submitted_at = tx.now()};
-  auto& progress = row.progress;
-  if (is_set(job.delay)) progress.not_before = tx.now() + job.delay;
-  progress.deadline = is_set(job.terms.deadline_span) ? tx.now() + job.terms.deadline_span : job.deadline;
-  progress.has_files = !job.inputs.empty();
+  JobRow row = first_row(job, tx.take_job_id(job.id), tx.now());
+  row.tenant = tenant;
+  row.batch = batch;
+  row.progress.has_files = !job.inputs.empty();
   for (std::size_t i = 0; i < job.inputs.size(); ++i) {
     attach_input(tx, row.id, job.inputs[i].role, job.inputs[i].name, job.inputs[i].kind, references.files[i]);
   }
@@ -149,6 +144,13 @@ Bytes charge_for(const NewJob& job) {
   for (const auto& input : job.inputs) size += size_of(input.name) + small_row_size;
   size += Bytes{small_row_size.count * (std::ssize(job.after) + std::ssize(job.after_any))};
   return beyond_free_text(size);
+}
+
+JobRow first_row(const NewJob& job, JobId id, Timestamp now) {
+  JobRow row{.id = id, .terms = job.terms, .submitted_at = now};
+  if (is_set(job.delay)) row.progress.not_before = now + job.delay;
+  row.progress.deadline = is_set(job.terms.deadline_span) ? now + job.terms.deadline_span : job.deadline;
+  return row;
 }
 
 std::optional<Error> check_draining(const ServiceRow& service) {

@@ -22,6 +22,8 @@ struct NewInput {
 using Parent = std::variant<JobId, std::string>;
 
 struct NewJob {
+  // Set if one has been reserved for it.
+  JobId id{};
   Terms terms;
   std::int64_t pool_capacity = 0;
   Duration delay{};
@@ -49,6 +51,9 @@ struct NewJob {
 
 // What its rows count towards its tenant's storage.
 Bytes charge_for(const NewJob& job);
+
+// Its row, but for its tenant, batch, files and parents.
+JobRow first_row(const NewJob& job, JobId id, Timestamp now);
 
 enum class Admission { created, replayed, skipped, retried, elsewhere };
 

@@ -101,6 +101,12 @@ void Transaction::atomically(const std::function<void()>& work) {
   db.run("RELEASE part");
 }
 
+JobId Transaction::take_job_id(JobId reserved) {
+  if (is_set(reserved)) return service_.last_job = reserved;
+  service_.last_job = std::max(service_.last_job, taken_job_id.load());
+  return next_id(service_.last_job);
+}
+
 Account& Transaction::account(TenantId id) {
   if (const auto found = accounts_.find(id); found != accounts_.end()) return found->second.current;
   const auto row = load_account(db, id);
@@ -201,9 +207,7 @@ void Transaction::forget_counters() {
   tenant_ids_.clear();
   batches_.clear();
   pools_.clear();
-  service_ = load_service(db);
-  service_.last_job = std::max(service_.last_job, spent_job_id_);
-  stored_service_ = service_;
+  stored_service_ = service_ = load_service(db);
 }
 
 }  // namespace cordon::store

@@ -1,6 +1,7 @@
 // The writing side of the store. Counters are changed in memory and written once for each commit.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <random>
@@ -32,8 +33,8 @@ class Transaction {
   Batch& batch(BatchId id);
   std::int64_t& queued_in(const std::string& pool);
   ServiceRow& service() { return service_; }
-  // No other job gets this id even if the commit fails, since a worker may report on it.
-  void spend_job_id(JobId id) { spent_job_id_ = id; }
+  // The one that was reserved, if it is set, or else a new one.
+  JobId take_job_id(JobId reserved);
 
   template <class Kind>
   void publish(Kind event) {
@@ -59,6 +60,8 @@ class Transaction {
   Database db;
   Spool spool;
   std::minstd_rand random{std::random_device()()};
+  // The last id under which a job may be running ahead of its commit. No other job gets one up to it.
+  std::atomic<JobId> taken_job_id{};
 
  private:
   // A row as it was read or last written, and as it is now. Only those that differ are written.
@@ -78,7 +81,6 @@ class Transaction {
   bool truncate_log_ = false;
   Instant log_checked_;
   Bytes erased_;
-  JobId spent_job_id_{};
   std::int64_t changes_before_ = 0;
   Timestamp now_;
   Changes changes_;

@@ -50,10 +50,7 @@ store::NewJob read_one_job(const Request& request, std::string_view body) {
 std::optional<Error> refuse_at_once(const Request& request, const store::Submitter& submitter,
                                     const store::NewJob& job) {
   if (!job.fingerprint.empty() || !job.replace_name.empty() || job.forbidden) return std::nullopt;
-  const Ledger& ledger = request.supervisor.ledger;
-  const store::PoolRoom pool{job.terms.pool, ledger.queued_in(job.terms.pool), job.pool_capacity};
-  auto refused = store::check_room(ledger.account(submitter.tenant), submitter.quota, ledger.service, ledger.disk, pool,
-                                   job.terms.charge, wall_now());
+  auto refused = request.supervisor.ledger.check_room(submitter, job);
   // The ledger's idea of the disk is as old as the last commit.
   return refused && refused->code != Code::disk_full && refused->code != Code::quota_storage ? refused : std::nullopt;
 }
@@ -113,12 +110,12 @@ Task<> submit_job(Request& request) {
   Result<store::Admitted> admitted;
   std::optional<store::JobRow> row;
   {
-    HeadStart head_start(supervisor, submitter.tenant, job);
+    HeadStart head_start(supervisor, submitter, job);
     co_await supervisor.storage.write([&](store::Transaction& tx) {
       admitted = store::admit(tx, submitter, job);
       if (!admitted) return;
+      if (admitted->how == store::Admission::created) head_start.created();
       row = store::find_job(tx.db, admitted->id);
-      if (admitted->how == store::Admission::created) head_start.offer(tx, row.value());
     });
   }
   if (!admitted) co_return co_await request.refuse(admitted.error());

@@ -184,10 +184,11 @@ void Dispatcher::send_loaded(Slot& slot, const std::vector<RunRequest>& requests
   slot.process.send_encoded(orders);
 }
 
-void Dispatcher::stop(Slot& slot, Flight& flight, Reason reason, std::string message) {
+void Dispatcher::stop(Slot& slot, Flight& flight, Reason reason, std::string message, std::optional<Duration> grace) {
   flight.recalled = true;
   if (flight.phase == Phase::loading) return;
-  slot.process.send(wire::Stop{flight.ticket, reason, std::move(message), commons_.settings->config.kill_grace});
+  slot.process.send(
+      wire::Stop{flight.ticket, reason, std::move(message), grace.value_or(commons_.settings->config.kill_grace)});
 }
 
 void Dispatcher::recall(Slot& slot) {
@@ -205,10 +206,21 @@ void Dispatcher::withdraw(JobId job) {
   cancel(job);
 }
 
-void Dispatcher::cancel(JobId job) {
+void Dispatcher::start_uncommitted(JobId id, store::RunnableJob job) {
+  uncommitted_.emplace(id, std::move(job));
+  replan();
+}
+
+void Dispatcher::abandon_uncommitted(JobId id) {
+  if (uncommitted_.erase(id) == 0) return;
+  withdraw(id);
+  cancel(id, Duration::zero());
+}
+
+void Dispatcher::cancel(JobId job, std::optional<Duration> grace) {
   for (auto& slot : slots_) {
     for (auto& flight : slot.flights) {
-      if (flight.job.id == job) stop(slot, flight, Reason::cancelled, "cancelled");
+      if (flight.job.id == job) stop(slot, flight, Reason::cancelled, "cancelled", grace);
     }
   }
 }

@@ -60,11 +60,13 @@ class Dispatcher {
   // Takes a job that has ended in the store out of the queue, or away from its worker.
   void withdraw(JobId job);
   // For a job that is in the scheduler ahead of its commit, and cannot be read from the store yet.
-  void note_uncommitted(JobId id, store::RunnableJob job) { uncommitted_.emplace(id, std::move(job)); }
+  void start_uncommitted(JobId id, store::RunnableJob job);
   // Whether it was such a job.
-  bool forget_uncommitted(JobId id) { return uncommitted_.erase(id) > 0; }
+  bool note_committed(JobId id) { return uncommitted_.erase(id) > 0; }
+  // If it still is one, it is killed.
+  void abandon_uncommitted(JobId id);
   // Stops a running job, which then ends as cancelled.
-  void cancel(JobId job);
+  void cancel(JobId job, std::optional<Duration> grace = {});
   // Stops every running job, to run again after the next start.
   void interrupt_all();
   void kill_busy_workers();
@@ -120,7 +122,7 @@ class Dispatcher {
   void hand_over(Slot& slot, scheduling::Grant& grant);
   Task<> load_and_send(Slot& slot, std::vector<RunRequest> requests);
   void send_loaded(Slot& slot, const std::vector<RunRequest>& requests, std::vector<LoadedRun>& runs);
-  void stop(Slot& slot, Flight& flight, Reason reason, std::string message);
+  void stop(Slot& slot, Flight& flight, Reason reason, std::string message, std::optional<Duration> grace = {});
   void recall(Slot& slot);
 
   void on_report(Slot& slot, wire::Report& report);

@@ -1,5 +1,5 @@
-// Lets an idle worker start a new job while its admission is still being synced, which takes that sync off the job's
-// time. Only for a job that can leave no trace outside its sandbox: if the commit fails, it is as if it never ran.
+// Lets an idle worker start a new job while its admission is still being committed, which takes that sync off the job's
+// time. Only for a job that can leave no trace outside its sandbox: if it is not admitted, it is as if it never ran.
 // Its result follows its admission through the writer, so nobody can see one without the other.
 #pragma once
 
@@ -8,24 +8,24 @@
 
 namespace cordon {
 
-// Lives from before the write that admits the job until after it.
+// Make it just before the write that admits the job, and keep it until after. It may give the job its id.
 class HeadStart {
  public:
-  HeadStart(Supervisor& supervisor, const std::string& tenant, const store::NewJob& job);
+  HeadStart(Supervisor& supervisor, const store::Submitter& submitter, store::NewJob& job);
   HeadStart(const HeadStart&) = delete;
-  ~HeadStart() { withdraw_unless_committed(); }
+  ~HeadStart();
 
-  // On the writer's thread, each time that the write has created the job.
-  void offer(store::Transaction& tx, const store::JobRow& row);
+  // On the writer's thread, when the write has created the job.
+  void created();
 
  private:
-  void withdraw_unless_committed();
+  void start();
 
   Supervisor& supervisor_;
   const std::string& tenant_;
   const store::NewJob& job_;
-  bool wanted_;
-  JobId offered_{};
+  bool awaits_creation_ = false;
+  bool started_ = false;
 };
 
 }  // namespace cordon

@@ -4,7 +4,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "store/changes.hpp"
+#include "store/admission.hpp"
 
 namespace cordon {
 
@@ -31,6 +31,12 @@ struct Ledger {
   [[nodiscard]] store::Account account(const std::string& tenant) const {
     const auto found = accounts.find(tenant);
     return found == accounts.end() ? store::Account{.name = tenant} : found->second;
+  }
+
+  [[nodiscard]] std::optional<Error> check_room(const store::Submitter& submitter, const store::NewJob& job) const {
+    const store::PoolRoom pool{job.terms.pool, queued_in(job.terms.pool), job.pool_capacity};
+    return store::check_room(account(submitter.tenant), submitter.quota, service, disk, pool, job.terms.charge,
+                             wall_now());
   }
 
   [[nodiscard]] std::int64_t queued_in(std::string_view pool) const {

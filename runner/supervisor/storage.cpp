@@ -28,6 +28,7 @@ void Storage::start(Observer observer) {
   writer_.emplace(*transaction_, [this](store::Committed committed) {
     asio::post(loop_, [this, outcome = std::move(committed)]() mutable {
       if (!outcome.trouble.empty()) log::trouble(outcome.trouble);
+      writes_ -= outcome.writes.size();
       if (outcome.changes) observer_(*outcome.changes);
       for (auto& write : outcome.writes) write.done(write.failure);
     });
@@ -41,6 +42,16 @@ void Storage::close() {
   readers_.reset();
   files_.reset();
   transaction_.reset();
+}
+
+void Storage::submit(store::Write write) {
+  ++writes_;
+  writer_->submit(std::move(write));
+}
+
+JobId Storage::next_job_id(JobId last) const {
+  last = std::max(last, transaction_->taken_job_id.load());
+  return store::next_id(last);
 }
 
 Task<> Storage::write(std::function<void(store::Transaction&)> apply, store::Purpose purpose) {

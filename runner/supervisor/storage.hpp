@@ -25,7 +25,13 @@ class Storage {
   // Returns once the change is on disk. Rethrows what `apply` threw.
   Task<> write(std::function<void(store::Transaction&)> apply, store::Purpose purpose = store::Purpose::request);
   // The same with a callback, which is called on the loop.
-  void submit(store::Write write) { writer_->submit(std::move(write)); }
+  void submit(store::Write write);
+  // The observer has heard of every write.
+  [[nodiscard]] bool idle() const { return writes_ == 0; }
+  // While idle: an id after `last`, for the job that the next write admits.
+  [[nodiscard]] JobId next_job_id(JobId last) const;
+  // From then on no other job gets it, even if that write fails. For any thread.
+  void take_job_id(JobId id) { transaction_->taken_job_id = id; }
 
   // Apart, so that neither clients' queries nor large files hold up the next job.
   HelperThreads& loaders() { return *loaders_; }
@@ -43,6 +49,7 @@ class Storage {
   Loop& loop_;
   store::StatePaths paths_;
   std::uint64_t staged_ = 0;
+  std::size_t writes_ = 0;
   Observer observer_;
   std::optional<store::Transaction> transaction_;
   std::optional<store::Writer> writer_;

@@ -45,7 +45,7 @@ void Supervisor::apply(const store::Changes& changes) {
   const auto now = steady_now();
   for (const auto& event : changes.events) {
     if (const auto* queued = std::get_if<store::Queued>(&event)) {
-      if (!dispatcher.forget_uncommitted(queued->job.id)) enqueue(*queued, wall, now);
+      if (!dispatcher.note_committed(queued->job.id)) enqueue(*queued, wall, now);
     } else if (const auto* advanced = std::get_if<store::Advanced>(&event)) {
       watchers.notify(Topic::job_output, number(advanced->job));
     } else if (const auto* stop = std::get_if<store::StopWanted>(&event)) {
