@@ -20,16 +20,17 @@ paths:
       parameters:
         - {name: Idempotency-Key, in: header, schema: {type: string}, description: "As the field key"}
         - {name: Cordon-Request-Id, in: header, schema: {type: string}, description: "Makes sending again safe without a key"}
+        - {name: stream, in: query, schema: {type: boolean}, description: "Answer with the frame submitted, then as streamJob"}
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
       responses:
         "201":
           description: The job is on disk
-          content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}, application/vnd.cordon.frames: {}}
         "200":
           description: A replay of its key
-          content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}, application/vnd.cordon.frames: {}}
         "400": {$ref: "#/components/responses/BadRequest"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "413": {$ref: "#/components/responses/TooLarge"}

@@ -7,7 +7,7 @@ namespace cordon {
 
 std::string_view version();
 
-// The folder above the running program's bin/, in a build tree and an install alike.
+// The folder above the running program's bin/ or libexec/cordon/, in a build tree and an install alike.
 std::filesystem::path install_prefix();
 
 inline constexpr std::string_view default_config_file = "/etc/cordon/cordon.toml";

@@ -77,6 +77,11 @@ TEST_CASE("a job whose acknowledgement was lost is not doubled", "[cli]") {
   const auto batch = run_with_cut(service, "/bulk?batch=", 0, "cordon batch --keep-order --array 1-20 -- echo");
   CHECK(batch.out == script_output(service, "seq 20"));
   CHECK(jobs_listed(service) == 21);
+  // Before the answer, inside its first frame, and after that frame.
+  for (const std::size_t passed : {0, 200, 900}) {
+    CHECK(run_with_cut(service, "stream=true", passed, "cordon run -- echo once").out == "once\n");
+  }
+  CHECK(jobs_listed(service) == 24);
 }
 
 TEST_CASE("output that is cut off goes on where it stopped", "[cli]") {
@@ -85,7 +90,7 @@ TEST_CASE("output that is cut off goes on where it stopped", "[cli]") {
   const auto through_cut = [&](const std::string& marker, const std::string& script) {
     return run_with_cut(service, marker, 200'000, script).out == expected;
   };
-  CHECK(through_cut("/stream", "cordon run -- seq 100000"));
+  CHECK(through_cut("stream=true", "cordon run -- seq 100000"));
   CHECK(through_cut("/stdout", "cordon logs 1"));
   CHECK(through_cut("/stdout", "cordon batch --array 100000 -- seq"));
   CHECK(through_cut("/outputs/", "cordon run --output f -- sh -c 'seq 100000 >f' && cat f"));

@@ -1,6 +1,7 @@
 #include <future>
 #include <set>
 
+#include "runner/spec/frames.hpp"
 #include "tests/e2e/api_support.hpp"
 
 namespace cordon::test::api {
@@ -60,6 +61,33 @@ TEST_CASE("fifty clients with one key make one job", "[queue]") {
   }
   CHECK(statuses.count(201) == 1);
   CHECK(statuses.count(200) == 49);
+}
+
+TEST_CASE("a submission can be answered with the job's stream, also as a replay", "[queue]") {
+  const Service service;
+  const auto frames_of = [&](const std::string& job, int status) {
+    const auto answer = service.http("POST", "/v1/jobs?stream=true", job);
+    CHECK(answer.status == status);
+    std::string summary;
+    for (std::string_view rest = answer.body; const auto frame = take_frame(rest);) {
+      const bool is_record = frame->bytes.starts_with('{');
+      summary += fmt::format("{}:{} ", frame->kind,
+                             is_record ? text_at(parse_json(frame->bytes).as_object(), "state") : frame->bytes);
+    }
+    return summary;
+  };
+  const auto keyed = shell_job("printf a; printf b >&2", R"("key": "k")");
+  const std::string rest = "attempt:1 stdout:a stderr:b record:succeeded ";
+  CHECK(frames_of(keyed, 201) == "submitted:queued " + rest);
+  CHECK(frames_of(keyed, 200) == "submitted:succeeded " + rest);
+  REQUIRE(service.http("DELETE", job_path(1)).status == 200);
+  CHECK(frames_of(keyed, 200) == "submitted:succeeded ");
+
+  CHECK(frames_of(shell_job("printf a; printf b >&2"), 201) == "submitted:queued " + rest);
+  CHECK(frames_of(shell_job("printf $CORDON_ATTEMPT; exit 1", R"("retries": 1, "backoff": "1ms")"), 201) ==
+        "submitted:queued attempt:1 stdout:1 attempt:2 stdout:2 record:failed ");
+  CHECK(frames_of(quick_with(R"("deadline": "2000-01-01T00:00:00Z")"), 201) == "submitted:queued record:failed ");
+  CHECK(service.http("POST", "/v1/jobs?stream=true", "{}").status == 400);
 }
 
 TEST_CASE("a request id makes sending again safe, and is no key", "[queue]") {

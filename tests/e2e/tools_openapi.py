@@ -113,6 +113,7 @@ def exercise_jobs() -> None:
     bad = run({"command": ["sh", "-c", "touch left; kill -9 $$"]})
     run({"plugin": "sha256", "stdin_text": "a"})
     call(200, "POST /v1/jobs", job)
+    call(201, "POST /v1/jobs?stream=true", TRUE)
     call(400, "POST /v1/jobs", {"comand": []})
     call(403, "POST /v1/jobs", TRUE | {"network": True}, TENANT)
     call(413, "POST /v1/jobs", None, HUGE)

@@ -6,6 +6,8 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
+// After sys/mount.h, which defines some of the same names.
+#include <linux/fs.h>
 
 #include "tests/support/process.hpp"
 
@@ -54,10 +56,20 @@ void SmallDisk::make_room() const {
   sync_path(mounted_at());
 }
 
-void SmallDisk::fail() const {
+Fd SmallDisk::open_own() const {
   if (device_of(mounted_at()) == device_of(image())) throw Error(Code::internal, "the small disk is not mounted");
-  checked(::ioctl(open_file(mounted_at(), O_RDONLY).get(), ext4_shutdown, &without_flushing_the_journal),
-          "cannot stop the small disk");
+  return open_file(mounted_at(), O_RDONLY);
+}
+
+std::unique_ptr<const SmallDisk, SmallDisk::Thaw> SmallDisk::freeze() const {
+  checked(::ioctl(open_own().get(), FIFREEZE, 0), "cannot freeze the small disk");
+  return std::unique_ptr<const SmallDisk, Thaw>(this);
+}
+
+void SmallDisk::Thaw::operator()(const SmallDisk* disk) const { ::ioctl(disk->open_own().get(), FITHAW, 0); }
+
+void SmallDisk::fail() const {
+  checked(::ioctl(open_own().get(), ext4_shutdown, &without_flushing_the_journal), "cannot stop the small disk");
 }
 
 void SmallDisk::remount() const {

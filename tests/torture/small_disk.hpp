@@ -1,6 +1,9 @@
 // A real ext4 file system in a file, mounted where only this process and its children see it.
 #pragma once
 
+#include <memory>
+
+#include "sandbox/types/fd.hpp"
 #include "sandbox/types/units.hpp"
 #include "tests/support/temp_dir.hpp"
 
@@ -19,10 +22,18 @@ class SmallDisk {
   void fail() const;
   void remount() const;
 
+  struct Thaw {
+    void operator()(const SmallDisk* disk) const;
+  };
+  // Every write waits for as long as the result lives.
+  [[nodiscard]] std::unique_ptr<const SmallDisk, Thaw> freeze() const;
+
  private:
   [[nodiscard]] std::filesystem::path image() const { return folder_ / "image"; }
   [[nodiscard]] std::filesystem::path mounted_at() const { return folder_ / "mounted"; }
   void mount() const;
+  // Throws rather than open the host's file system.
+  [[nodiscard]] Fd open_own() const;
 
   TempDir folder_;
 };

@@ -1,6 +1,7 @@
 #include "runner/scheduler/scheduler.hpp"
 
 #include <deque>
+#include <ranges>
 
 #include "tests/support/catch.hpp"
 
@@ -45,6 +46,10 @@ class Simulation {
   }
 
   [[nodiscard]] bool has_started(JobId id) const { return std::ranges::find(started, id) != started.end(); }
+
+  [[nodiscard]] std::size_t most_held() const {
+    return std::ranges::max(workers_ | std::views::transform([](const Worker& worker) { return worker.jobs.size(); }));
+  }
 
   Scheduler scheduler;
   Instant now{1h};
@@ -104,6 +109,32 @@ TEST_CASE("another tenant's job, or a higher priority, takes the next free worke
   const auto id = simulation.add({same_tenant ? "busy" : "late"}, 1ms, 1, {.priority = 1});
   simulation.run_for(5ms);
   CHECK(simulation.started.at(before) == id);
+}
+
+TEST_CASE("a batch that has the workers to itself is handed out far ahead, and its workers end together") {
+  Simulation simulation(2);
+  const auto start = simulation.now;
+  simulation.add({.tenant = "a", .batch = 1}, 30ms, 301);
+  std::size_t most_held = 0;
+  while (simulation.used["a"] < 301 * 30ms) {
+    simulation.step();
+    most_held = std::max(most_held, simulation.most_held());
+  }
+  CHECK(most_held >= 10);
+  CHECK(simulation.now - start == 151 * 30ms);
+}
+
+TEST_CASE("a tenant that has used more than a batch does not wait for all that the batch was handed") {
+  Simulation simulation(1);
+  simulation.add({.tenant = "busy", .batch = 1}, 1ms, 50'000);
+  simulation.run_for(2s);
+  simulation.add({"late"}, 600ms);
+  // Until the batch has almost caught up, and is far ahead again.
+  simulation.run_for(1150ms);
+  REQUIRE(simulation.most_held() > 100);
+  const auto id = simulation.add({"late"}, 1ms);
+  simulation.run_for(80ms);
+  CHECK(simulation.has_started(id));
 }
 
 TEST_CASE("a tenant at its max_running leaves the other workers to others") {
