@@ -258,6 +258,22 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "410": {$ref: "#/components/responses/Removed"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/jobs/{id}/outputs:
+    parameters:
+      - $ref: "#/components/parameters/tenant"
+      - $ref: "#/components/parameters/id"
+    get:
+      operationId: getSmallOutputs
+      summary: Get a page of the kept outputs of up to 64 KiB
+      parameters:
+        - {name: from, in: query, schema: {type: string}, description: "The name to start at"}
+      responses:
+        "200":
+          description: A name and an output frame for each file, and next if there are more
+          content: {application/vnd.cordon.frames: {}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "410": {$ref: "#/components/responses/Removed"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/jobs/{id}/outputs/{name}:
     parameters:
       - $ref: "#/components/parameters/tenant"

@@ -1,7 +1,5 @@
 #include "sandbox/job_log.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 namespace cordon::sandbox {
@@ -35,13 +33,8 @@ void JobLog::publish() {
 
 void JobLog::write(std::string_view bytes) {
   if (!file_.fd) file_ = staging_.create(name_);
-  write_all(file_.fd.get(), bytes, name_);
+  writing_.append(file_.fd.get(), bytes, name_);
   written_ += size_of(bytes);
-  // The disk works while the job does, and little is left for the final sync.
-  if (written_ - sent_to_disk_ >= 8_MiB) {
-    ::sync_file_range(file_.fd.get(), sent_to_disk_.count, (written_ - sent_to_disk_).count, SYNC_FILE_RANGE_WRITE);
-    sent_to_disk_ = written_;
-  }
 }
 
 Content JobLog::finish() {

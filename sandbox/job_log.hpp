@@ -38,7 +38,7 @@ class JobLog {
   std::string memory_;
   Staging::File file_;
   Bytes written_;
-  Bytes sent_to_disk_;
+  LongWrite writing_;
 };
 
 }  // namespace cordon::sandbox

@@ -54,6 +54,12 @@ std::vector<StoredFile> read_inputs(Database& db, JobId job) {
   return files;
 }
 
+std::vector<StoredFile> read_small_outputs(Database& db, JobId job, const std::string& from, std::size_t limit) {
+  return db.all<StoredFile>(CORDON_STORED_FILES
+                            "job = ? AND role = ? AND name >= ? AND size <= ? ORDER BY name LIMIT ?",
+                            job, FileRole::output, from, inline_file_limit, limit);
+}
+
 std::optional<StoredFile> find_output(Database& db, JobId job, const std::string& name) {
   return db.one<StoredFile>(CORDON_STORED_FILES "job = ? AND role = ? AND name = ?", job, FileRole::output, name);
 }

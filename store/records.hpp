@@ -65,6 +65,8 @@ InlineLogs read_inline_logs(Database& db, EndingId ending);
 std::vector<StoredFile> read_job_files(Database& db, JobId job, FileRole role);
 // Its own and the outputs of the jobs that it comes after, by name. Names may collide.
 std::vector<StoredFile> read_inputs(Database& db, JobId job);
+// The next outputs of up to inline_file_limit, by name, starting at that one.
+std::vector<StoredFile> read_small_outputs(Database& db, JobId job, const std::string& from, std::size_t limit);
 std::optional<StoredFile> find_output(Database& db, JobId job, const std::string& name);
 // Loads a small file, and names a large one.
 Content read_content(Database& db, const std::filesystem::path& spool, const StoredFile& file);

@@ -13,7 +13,7 @@ namespace cordon::api {
 namespace {
 
 constexpr Bytes upload_step = 512_KiB;
-constexpr Bytes writeback_step = 8_MiB;
+constexpr Bytes smallest_running_ahead = 8_MiB;
 constexpr std::size_t most_pieces_ahead = 6;
 constexpr int most_running_ahead = 2;
 
@@ -102,24 +102,14 @@ class LargeUpload {
 
  private:
   struct Sink {
-    void write(std::string_view bytes) {
-      write_all(file.get(), bytes, "the upload");
-      written += size_of(bytes);
-      if (written - written_back < writeback_step) return;
-      // The disk works while the rest arrives, so that little is left for the sync.
-      ::sync_file_range(file.get(), written_back.count, (written - written_back).count, SYNC_FILE_RANGE_WRITE);
-      written_back = written;
-    }
-
     Sha256 hash;
     Fd file;
-    Bytes written;
-    Bytes written_back;
+    LongWrite writing;
   };
 
   // Large files may be several pieces ahead, but only a few at a time, since no user's share counts that memory.
   [[nodiscard]] std::size_t pieces_ahead() {
-    if (!runs_ahead_ && received_ >= writeback_step && running_ahead < most_running_ahead) {
+    if (!runs_ahead_ && received_ >= smallest_running_ahead && running_ahead < most_running_ahead) {
       runs_ahead_ = true;
       ++running_ahead;
     }
@@ -129,7 +119,8 @@ class LargeUpload {
   void hand_over(std::string& bytes) {
     const auto& piece = pieces_.emplace_back(std::make_shared<std::string>(std::move(bytes)));
     hashing_.add([sink = sink_, piece] { sink->hash.update(*piece); });
-    if (!hash_only_) writing_.add([sink = sink_, piece] { sink->write(*piece); });
+    if (!hash_only_)
+      writing_.add([sink = sink_, piece] { sink->writing.append(sink->file.get(), *piece, "the upload"); });
   }
 
   static inline int running_ahead = 0;

@@ -13,6 +13,7 @@ Task<> submit_jobs(Request& request);
 Task<> get_job(Request& request);
 Task<> get_attempts(Request& request);
 Task<> get_output(Request& request);
+Task<> get_small_outputs(Request& request);
 // Also that of a job that was removed.
 Task<std::string> read_record(Request& request, JobId id);
 

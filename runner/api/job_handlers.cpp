@@ -1,10 +1,14 @@
 #include "runner/api/handlers.hpp"
 #include "runner/api/record_json.hpp"
+#include "runner/spec/frames.hpp"
 #include "store/dependencies.hpp"
 #include "store/spool.hpp"
 
 namespace cordon::api {
 namespace {
+
+constexpr std::size_t most_outputs_in_page = 200;
+constexpr Bytes outputs_page_size = 256_KiB;
 
 struct Shown {
   store::Record record;
@@ -23,6 +27,12 @@ std::string record_of(Request& request, const Shown& shown) {
   std::string answer;
   append_record(answer, shown.record, free_to_run ? request.supervisor.explain_wait(job.id) : shown.blockers);
   return answer;
+}
+
+store::JobRow require_ended_job(store::Database& db, const Request& request) {
+  auto job = store::require_job(db, request.scope(), request.job_id());
+  if (!is_finished(job.progress.state)) throw error(Code::not_finished, "job {} has not ended", number(job.id));
+  return job;
 }
 
 }  // namespace
@@ -74,8 +84,7 @@ Task<> get_output(Request& request) {
   Content content;
   Fd file;
   co_await request.read([&](store::Database& db) {
-    const auto job = store::require_job(db, request.scope(), request.job_id());
-    if (!is_finished(job.progress.state)) throw error(Code::not_finished, "job {} has not ended", number(job.id));
+    const auto job = require_ended_job(db, request);
     const auto output = store::find_output(db, job.id, name);
     if (!output) throw error(Code::not_found, "job {} has no output {}", number(job.id), quoted(name));
     content = store::read_content(db, storage.paths().spool(), *output);
@@ -85,6 +94,26 @@ Task<> get_output(Request& request) {
   request.connection.write(content.bytes);
   if (file) co_await request.connection.write_file(storage.files(), file, {}, content.size);
   co_await request.connection.end();
+}
+
+Task<> get_small_outputs(Request& request) {
+  const auto from = request.text("from").value_or("");
+  const auto spool = request.supervisor.storage.paths().spool();
+  std::string answer;
+  co_await request.heavy_read([&](store::Database& db) {
+    std::size_t count = 0;
+    for (const auto& output :
+         store::read_small_outputs(db, require_ended_job(db, request).id, from, most_outputs_in_page + 1)) {
+      if (++count > most_outputs_in_page || size_of(answer) >= outputs_page_size)
+        return append_frame(answer, "next", output.name);
+      append_frame(answer, "name", output.name);
+      const auto content = store::read_content(db, spool, output);
+      append_frame(
+          answer, "output",
+          content.path.empty() ? content.bytes : read_all(store::open_spooled(content.path).get(), "an output"));
+    }
+  });
+  co_await request.connection.send(200, frames_media_type, std::move(answer));
 }
 
 }  // namespace cordon::api

@@ -28,6 +28,7 @@ std::vector<Route> make_routes() {
       {"GET", "v1/jobs/*/stdout", get_log, "attempt follow offset"},
       {"GET", "v1/jobs/*/stderr", get_log, "attempt follow offset"},
       {"GET", "v1/jobs/*/attempts", get_attempts, ""},
+      {"GET", "v1/jobs/*/outputs", get_small_outputs, "from"},
       {"GET", "v1/jobs/*/outputs/**", get_output, ""},
       {"POST", "v1/jobs/*/cancel", cancel_jobs, "", urgent},
       {"POST", "v1/jobs/*/retry", retry_jobs, ""},

@@ -108,10 +108,27 @@ void read_log(Client& client, const Record& record, Log log, const Sink& sink) {
   download(client, fmt::format("/v1/jobs/{}/{}", number(record.id), log_name(log)), record.log(log), sink);
 }
 
-void read_output(Client& client, const Record& record, const Output& output, const Sink& sink) {
-  auto target = fmt::format("/v1/jobs/{}/outputs", number(record.id));
+void OutputReader::read(const Output& output, const Sink& sink) {
+  const Bytes size = output.content.size;
+  if (!output.content.bytes && size > Bytes{} && size <= inline_file_limit && record_.outputs.size() > 1) {
+    if (page_.empty() || page_.rbegin()->first < output.name) get_page(output.name);
+    const auto found = page_.find(output.name);
+    if (found != page_.end() && size_of(found->second) == size) return sink(found->second);
+  }
+  auto target = fmt::format("/v1/jobs/{}/outputs", number(record_.id));
   for (const auto part : split(output.name, '/')) target.append("/").append(percent_encode(part));
-  download(client, target, output.content, sink);
+  download(client_, target, output.content, sink);
+}
+
+void OutputReader::get_page(const std::string& from) {
+  page_.clear();
+  const auto answer =
+      client_.call({.target = fmt::format("/v1/jobs/{}/outputs?from={}", number(record_.id), percent_encode(from))});
+  std::string_view name;
+  for (std::string_view rest = answer; const auto frame = take_frame(rest);) {
+    if (frame->kind == "name") name = frame->bytes;
+    if (frame->kind == "output") page_.emplace(name, frame->bytes);
+  }
 }
 
 void JobFollower::submit(Client& client, const JobDraft& job, WhenFull when_full,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 
 #include "runner/client/client.hpp"
@@ -22,9 +23,22 @@ Record await_job(Client& client, JobId id);
 // Whether one of the jobs has ended with this output, which a job that comes after it will get.
 bool inherits(Client& client, std::span<const JobRef> after, std::string_view name);
 
-// The bytes of a finished job, from the record if they came with it.
+// These give the bytes of a finished job, from the record if they came with it.
 void read_log(Client& client, const Record& record, Log log, const Sink& sink);
-void read_output(Client& client, const Record& record, const Output& output, const Sink& sink);
+
+// Asked for a job's outputs in their order, it gets the small ones many at a time.
+class OutputReader {
+ public:
+  OutputReader(Client& client, const Record& record) : client_(client), record_(record) {}
+  void read(const Output& output, const Sink& sink);
+
+ private:
+  void get_page(const std::string& from);
+
+  Client& client_;
+  const Record& record_;
+  std::map<std::string, std::string, std::less<>> page_;
+};
 
 // Both logs of a job as they are written. A new attempt is announced on stderr.
 class JobFollower {

@@ -10,7 +10,6 @@
 
 #include "runner/client/atomic_file.hpp"
 #include "runner/client/console.hpp"
-#include "runner/client/jobs.hpp"
 
 namespace cordon::client {
 namespace {
@@ -124,7 +123,7 @@ int OutputFolder::enter(std::string_view folder) {
   return last_folder_fd_.get();
 }
 
-void OutputFolder::save(Client& client, const Record& record, const Output& output, const Place& place,
+void OutputFolder::save(OutputReader& reader, const Record& record, const Output& output, const Place& place,
                         Existing existing) {
   if (output.kind == FileKind::empty_folder) return (void)enter(place.name);
   const std::filesystem::path path(place.name);
@@ -142,7 +141,7 @@ void OutputFolder::save(Client& client, const Record& record, const Output& outp
   }
   AtomicFile file(folder, path.filename(), output.kind == FileKind::executable ? 0777 : 0666);
   if (has_file) keep_as_private(file.fd(), there);
-  read_output(client, record, output, [&](std::string_view bytes) { write_all(file.fd(), bytes, "the file"); });
+  reader.read(output, [&](std::string_view bytes) { write_all(file.fd(), bytes, "the file"); });
   const std::array times{time, time};
   ::futimens(file.fd(), times.data());
   // Anything but a file there is the user's, and has kept the older job's output out too.
@@ -153,12 +152,13 @@ void OutputFolder::save(Client& client, const Record& record, const Output& outp
 
 void OutputFolder::fetch(Client& client, const Record& record, Existing existing, const Listener& on_saved) {
   if (!record.outputs.empty()) open();
+  OutputReader reader(client, record);
   std::optional<Error> last_failure;
   for (const auto& output : record.outputs) {
     Place place;
     try {
       place = place_of(output, record.id);
-      save(client, record, output, place, existing);
+      save(reader, record, output, place, existing);
     } catch (const Error& failure) {
       if (last_failure) console::notice(last_failure->what());
       last_failure = failure.within(fmt::format("cannot fetch {} of job {}", quoted(output.name), number(record.id)));

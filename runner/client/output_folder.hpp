@@ -7,7 +7,7 @@
 
 #include "runner/client/client.hpp"
 #include "runner/client/digest_map.hpp"
-#include "runner/client/record.hpp"
+#include "runner/client/jobs.hpp"
 
 namespace cordon::client {
 
@@ -50,7 +50,7 @@ class OutputFolder {
   void displace(const Output& output, JobId owner);
   Fd open_below(std::string_view folder) const;
   int enter(std::string_view folder);
-  void save(Client& client, const Record& record, const Output& output, const Place& place, Existing existing);
+  void save(OutputReader& reader, const Record& record, const Output& output, const Place& place, Existing existing);
 
   std::string path_;
   Layout layout_;

@@ -87,9 +87,10 @@ EncodedResult encode_result(client::Client& supervisor, const client::Record& re
     const Bytes size = record.log(log).size;
     if (size > Bytes{} && begin_frame(log_name(log), log_name(log), size)) read_log(supervisor, record, log, append);
   }
+  client::OutputReader reader(supervisor, record);
   for (const auto& output : outputs) {
     if (begin_frame("output", omitted_name(output), output.content.size)) {
-      read_output(supervisor, record, output, append);
+      reader.read(output, append);
     }
   }
 

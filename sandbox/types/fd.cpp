@@ -52,6 +52,15 @@ void write_file(const std::filesystem::path& path, std::string_view bytes, mode_
   write_all(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, mode).get(), bytes, path.native());
 }
 
+void LongWrite::append(int fd, std::string_view bytes, std::string_view what) {
+  constexpr off_t step = 8 << 20;
+  write_all(fd, bytes, what);
+  written_ += std::ssize(bytes);
+  if (written_ - sent_to_disk_ < step) return;
+  ::sync_file_range(fd, sent_to_disk_, written_ - sent_to_disk_, SYNC_FILE_RANGE_WRITE);
+  sent_to_disk_ = written_;
+}
+
 void sync_path(const std::filesystem::path& path) {
   const Fd fd = open_file(path, O_RDONLY);
   if (::fsync(fd.get()) < 0) throw_errno("cannot sync " + path.string());

@@ -44,4 +44,14 @@ void write_file(const std::filesystem::path& path, std::string_view bytes, mode_
 // Makes a file's contents, or a folder's entries, durable.
 void sync_path(const std::filesystem::path& path);
 
+// Writes a long file from its start. The disk works meanwhile, so that little is left for the sync.
+class LongWrite {
+ public:
+  void append(int fd, std::string_view bytes, std::string_view what);
+
+ private:
+  off_t written_ = 0;
+  off_t sent_to_disk_ = 0;
+};
+
 }  // namespace cordon

@@ -7,6 +7,10 @@ void wide_logs(Report& report) {
     const auto bytes = trial.size * static_cast<std::uintmax_t>(mebibyte);
     const auto require_whole = [&] { require(file_size(trial.files() / "log") == bytes, "the log is not whole"); };
     const Args job{"--output-limit", "1G", "--", "sh", "-c", fmt::format("yes a line of a log | head -c {}", bytes)};
+    // What the kernel alone takes for that much page cache, which in a virtual machine may grow faster than the size.
+    trial.time("With no Cordon: {} MiB written to two files and synced", [&] {
+      Running({{"/bin/sh", "-c", job.back() + " | tee kept >plain; sync kept"}, trial.files().path()}).finish();
+    });
     trial.time_client("`run` of a job that logs {} MiB", Args{"run"} + job, "log");
     require_whole();
     trial.time_client("`batch` of it", Args{"batch", "--array", "1"} + job, "log");

@@ -64,6 +64,20 @@ TEST_CASE("a failed job's outputs wait for fetch, and undeclared files get a hin
   CHECK_THAT(service.cordon({"batch", "--array", "1-2", "--", "touch"}).err, has("--output") && has("1 other job"));
 }
 
+TEST_CASE("many outputs of mixed sizes and odd names arrive whole", "[cli]") {
+  const Service service;
+  // More than a page by count and by size, in rows and in the spool, with large and empty ones between.
+  service.files().write("make.sh", R"(mkdir -p "$1/empty"; cd "$1"
+    for n in $(seq 500); do seq $((n * n % 97 * (n % 50 ? 9 : 900))) >"$n +&%é"; done)");
+  const auto ran = run_script(
+      service, "cordon run --input make.sh --output got -- sh make.sh got && sh make.sh made && diff -r got made");
+  INFO(ran);
+  CHECK(ran.status == 0);
+  const auto page = service.http("GET", "/v1/jobs/1/outputs?from=got/2").body;
+  CHECK(page.starts_with("name 11\ngot/2 +&%éoutput 99\n1\n2\n"));
+  CHECK(page.contains("\nnext "));
+}
+
 TEST_CASE("a fetch never writes through a link", "[cli]") {
   const Service service;
   script_output(service, "mkdir out outside; echo old >outside/f; ln -s ../outside/f out/f; ln -s ../outside out/d");

@@ -119,7 +119,8 @@ def exercise_jobs() -> None:
     call(413, "POST /v1/jobs", None, HUGE)
     call(422, "POST /v1/jobs", TRUE, {"Idempotency-Key": "k"})
 
-    reads = [f"GET /v1/jobs/{{}}{part}" for part in ("", "/stream", "/stdout", "/stderr", "/attempts", "/outputs/out")]
+    parts = ("", "/stream", "/stdout", "/stderr", "/attempts", "/outputs", "/outputs/out")
+    reads = [f"GET /v1/jobs/{{}}{part}" for part in parts]
     for request in reads:
         call(200, request.format(good))
         call(404, request.format(good), None, TENANT)
