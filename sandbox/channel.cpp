@@ -51,6 +51,9 @@ void Channel::obey(wire::Order order, Instant now) {
     setup_ = std::move(*setup);
   } else if (std::holds_alternative<wire::Recall>(order)) {
     return_waiting_jobs();
+  } else if (std::holds_alternative<wire::Flush>(order)) {
+    send(wire::Flushed{});
+    flush();
   } else {
     evict_ = true;
   }

@@ -23,6 +23,8 @@ constexpr auto writable_folders = std::to_array<std::pair<const char*, WritableF
     {{"job", owned}, {"home/job", owned}, {"tmp", sticky}, {"dev/shm", sticky}});
 
 bool is_in_writable_folder(const std::string& path) {
+  // It is a link to /tmp.
+  if (path.starts_with("/var/tmp/")) return true;
   return std::ranges::any_of(writable_folders, [&](const auto& folder) {
     return (path + "/").starts_with(fmt::format("/{}/", folder.first));
   });

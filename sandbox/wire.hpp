@@ -110,7 +110,10 @@ struct Recall {};
 // Asks the worker to end its idle resident process, whose memory is needed.
 struct Evict {};
 
-using Order = std::variant<Setup, Run, Stop, Recall, Evict>;
+// Asks for the reports that the worker holds. The answer, after them, is Flushed.
+struct Flush {};
+
+using Order = std::variant<Setup, Run, Stop, Recall, Evict, Flush>;
 
 // A sandbox is warm, and has run a trial job.
 struct Ready {};
@@ -157,7 +160,9 @@ struct Returned {
 // The resident process that was kept has ended while idle.
 struct Evicted {};
 
-using Report = std::variant<Ready, Broken, Started, Progress, Finished, Returned, Evicted>;
+struct Flushed {};
+
+using Report = std::variant<Ready, Broken, Started, Progress, Finished, Returned, Evicted, Flushed>;
 
 enum class Stream : std::uint8_t { out, err };
 

@@ -111,7 +111,7 @@ std::optional<JobRow> find_replaced(Database& db, TenantId tenant, const std::st
 }
 
 JobRow insert(Transaction& tx, TenantId tenant, const NewJob& job, BatchId batch, const References& references) {
-  JobRow row = first_row(job, tx.take_job_id(job.id), tx.now());
+  JobRow row = first_row(job, tx.take_job_id(job.id), is_set(job.id) ? job.submitted_at : tx.now());
   row.tenant = tenant;
   row.batch = batch;
   row.progress.has_files = !job.inputs.empty();

@@ -22,8 +22,9 @@ struct NewInput {
 using Parent = std::variant<JobId, std::string>;
 
 struct NewJob {
-  // Set if one has been reserved for it.
+  // Both are set if it may start before it is admitted.
   JobId id{};
+  Timestamp submitted_at;
   Terms terms;
   std::int64_t pool_capacity = 0;
   Duration delay{};

@@ -46,10 +46,12 @@ store::NewJob read_one_job(const Request& request, std::string_view body) {
                      head.request_id ? checked_key("Cordon-Request-Id", *head.request_id) : "");
 }
 
+bool replaces(const store::NewJob& job) { return !job.replace_name.empty(); }
+
 // A job that cannot be a replay needs no look at the store to be refused.
 std::optional<Error> refuse_at_once(const Request& request, const store::Submitter& submitter,
                                     const store::NewJob& job) {
-  if (!job.fingerprint.empty() || !job.replace_name.empty() || job.forbidden) return std::nullopt;
+  if (!job.fingerprint.empty() || replaces(job) || job.forbidden) return std::nullopt;
   auto refused = request.supervisor.ledger.check_room(submitter, job);
   // The ledger's idea of the disk is as old as the last commit.
   return refused && refused->code != Code::disk_full && refused->code != Code::quota_storage ? refused : std::nullopt;
@@ -101,12 +103,12 @@ Task<> submit_job(Request& request) {
   } else {
     co_await request.heavy_read([&](store::Database&) { job = read_one_job(request, std::exchange(body, {})); });
   }
+  if (replaces(job)) co_await supervisor.dispatcher.collect_reports();
   supervisor.check_not_shutting_down();
   const auto submitter = request.submitter();
   // Refusals are answered rather than thrown: under overload they are most of the work.
   if (const auto refused = refuse_at_once(request, submitter, job)) co_return co_await request.refuse(*refused);
 
-  if (!job.replace_name.empty()) supervisor.dispatcher.flush_reports();
   Result<store::Admitted> admitted;
   std::optional<store::JobRow> row;
   {
@@ -161,6 +163,7 @@ Task<> submit_jobs(Request& request) {
     }
     try {
       if (!check_only) {
+        if (std::ranges::any_of(bulk.jobs, replaces)) co_await request.supervisor.dispatcher.collect_reports();
         request.supervisor.check_not_shutting_down();
         request.supervisor.dispatcher.flush_reports();
         co_await request.supervisor.storage.write([&](store::Transaction& tx) {

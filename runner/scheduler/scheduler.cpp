@@ -21,12 +21,16 @@ std::int64_t window_of(const Lane& lane, Duration time_ahead) {
 // The window while others want the workers too.
 std::int64_t shared_window_of(const Lane& lane) { return window_of(lane, single_pace.time_ahead); }
 
+bool has_rival(const Queue& queue) {
+  const auto& queues = queue.pool->queues;
+  return !queues.empty() && (&*queues.begin() != &queue || &*queues.rbegin() != &queue);
+}
+
 std::int64_t window_of(const Lane& lane) {
-  const Pool& pool = *lane.queue->pool;
-  if (&*pool.queues.begin() != &*pool.queues.rbegin()) return shared_window_of(lane);
+  if (has_rival(*lane.queue)) return shared_window_of(lane);
   // A share of what is left, so that the workers end together.
   return std::max(shared_window_of(lane),
-                  std::min(window_of(lane, lane.kind.pace().time_ahead), lane.ready_count / pool.workers));
+                  std::min(window_of(lane, lane.kind.pace().time_ahead), lane.ready_count / lane.queue->pool->workers));
 }
 
 // A deadline is checked, and an at-most-once start committed, at the moment of granting.
@@ -98,9 +102,7 @@ void Scheduler::add(const Kind& kind, const Job& job, Instant now) {
   for (const Worker& worker : workers_) {
     if (worker.jobs < 2 || worker.pool != lane->queue->pool) continue;
     const bool same_tenant = worker.lease->queue == lane->queue;
-    const bool overtakes =
-        same_tenant ? job.priority > worker.priority : lane->queue->used <= worker.lease->queue->used;
-    if (overtakes || (!same_tenant && worker.jobs > 2 * shared_window_of(*worker.lease))) recall_ = true;
+    if (same_tenant ? job.priority > worker.priority : lane->queue->used <= worker.lease->queue->used) recall_ = true;
   }
 }
 
@@ -163,7 +165,7 @@ Plan Scheduler::plan(Instant now) {
     if (worker.lease == nullptr && worker.available) idle[worker.pool].push_back(slot);
     if (worker.lease != nullptr && now > worker.charged_until) charge(worker, now);
     // Even a lone job may not have started, if the worker has yet to get it.
-    if (recall && worker.jobs > (stopped_ ? 0 : 1)) {
+    if ((recall && worker.jobs > (stopped_ ? 0 : 1)) || is_too_far_ahead(worker)) {
       plan.recalls.push_back(slot);
       worker.takes_more = false;
     }
@@ -176,6 +178,13 @@ Plan Scheduler::plan(Instant now) {
   }
   for (Slot slot = 0; slot < workers_.size(); ++slot) top_up(slot, now, plan);
   return plan;
+}
+
+// However the other job became ready: it may have been delayed, or held by a quota.
+bool Scheduler::is_too_far_ahead(const Worker& worker) {
+  if (worker.lease == nullptr || !worker.takes_more || worker.jobs <= 2 * shared_window_of(*worker.lease)) return false;
+  const Queue& queue = *worker.lease->queue;
+  return has_rival(queue) || (!queue.lanes.empty() && queue.lanes.begin()->first().job.priority > worker.priority);
 }
 
 Instant Scheduler::next_timer() const {

@@ -75,6 +75,7 @@ class Scheduler {
     std::optional<Resident> resident;
   };
 
+  static bool is_too_far_ahead(const Worker& worker);
   void wake_parked(Instant now);
   void charge(Worker& worker, Instant now);
   Lane* pick(Pool& pool, Instant now);

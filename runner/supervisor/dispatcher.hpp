@@ -70,7 +70,10 @@ class Dispatcher {
   // Stops every running job, to run again after the next start.
   void interrupt_all();
   void kill_busy_workers();
-  // Brings the store up to date with what has started and ended, ahead of any later write.
+  // Brings the store up to date with what has started and ended, ahead of any later write. Whatever treats queued jobs
+  // differently from others must call it first.
+  Task<> collect_reports();
+  // The same, without the reports that workers still hold.
   void flush_reports() { recorder_.flush(); }
   // False unless a worker has the job, so that news of it is still to come.
   bool read_with_result(JobId job, const std::shared_ptr<ReadAlong>& read);
@@ -115,6 +118,8 @@ class Dispatcher {
     bool loading = false;
     // The job that its last worker died before starting.
     JobId suspect{};
+    std::uint64_t flushes_asked = 0;
+    std::uint64_t flushes_answered = 0;
   };
   using FlightRef = std::deque<Flight>::iterator;
 

@@ -46,14 +46,32 @@ void Dispatcher::on_report(Slot& slot, wire::Report& report) {
     for (const auto ticket : returned->tickets) give_back(slot, flight_of(ticket));
   } else if (std::holds_alternative<wire::Evicted>(report)) {
     scheduler_.set_resident(slot.number, false);
+  } else if (std::holds_alternative<wire::Flushed>(report)) {
+    ++slot.flushes_answered;
+    commons_.watchers.notify(Topic::reports);
   }
+}
+
+Task<> Dispatcher::collect_reports() {
+  std::vector<std::pair<const Slot*, std::uint64_t>> asked;
+  for (auto& slot : slots_) {
+    if (std::ranges::find(slot.flights, Phase::sent, &Flight::phase) == slot.flights.end()) continue;
+    slot.process.send(wire::Flush{});
+    asked.emplace_back(&slot, ++slot.flushes_asked);
+  }
+  const auto has_answered = [](const auto& each) { return each.first->flushes_answered >= each.second; };
+  Signal answered(commons_.loop);
+  const Watchers::Watch watch(commons_.watchers, Topic::reports, 0, answered);
+  // Long enough for a worker that is busy with files, and no longer for one that hangs.
+  const auto until = steady_now() + 3 * batch_pace.long_job;
+  while (!std::ranges::all_of(asked, has_answered) && steady_now() < until) co_await answered.wait(until);
+  recorder_.flush();
 }
 
 void Dispatcher::on_finished(Slot& slot, FlightRef flight, wire::Finished finished) {
   const auto now = steady_now();
   const scheduling::Job& job = flight->job;
-  const bool ran = flight->phase == Phase::started;
-  if (ran) {
+  if (flight->phase == Phase::started && !flight->withdrawn) {
     const auto wait = std::max(flight->started - job.not_before, Duration::zero());
     commons_.statistics.attempt_ended(slot.kind.tenant, wait, finished.outcome);
   }
@@ -94,6 +112,7 @@ void Dispatcher::on_lost(Slot& slot, const std::string& cause) {
   log::trouble(fmt::format("worker {} is being replaced: {}", slot.number, cause));
   ++commons_.statistics.worker_restarts;
   work_began_.raise();
+  slot.flushes_answered = slot.flushes_asked;
   scheduler_.set_resident(slot.number, false);
   for (bool is_first = true; !slot.flights.empty();) {
     const auto flight = slot.flights.begin();

@@ -25,6 +25,7 @@ HeadStart::HeadStart(Supervisor& supervisor, const store::Submitter& submitter, 
     return;
   }
   job.id = supervisor.storage.next_job_id(supervisor.ledger.service.last_job);
+  job.submitted_at = wall_now();
   // A key may well be a replay's, and a resident process would remember the job.
   awaits_creation_ = !job.key.empty() || !job.terms.plugin.empty();
   if (awaits_creation_) return;
@@ -44,8 +45,7 @@ void HeadStart::created() {
 
 void HeadStart::start() {
   started_ = true;
-  const auto wall = wall_now();
-  supervisor_.enqueue({tenant_, store::first_row(job_, job_.id, wall)}, wall, steady_now());
+  supervisor_.enqueue({tenant_, store::first_row(job_, job_.id, job_.submitted_at)}, wall_now(), steady_now());
   supervisor_.dispatcher.start_uncommitted(job_.id,
                                            {.command = job_.command, .params = job_.params, .spec = job_.spec});
 }

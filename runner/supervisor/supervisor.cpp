@@ -140,7 +140,7 @@ Task<Acted> Supervisor::act(store::Selection selection, store::Order order, stor
     Acted step;
     JobId next{};
     // A job that has started or ended must not be taken for a queued one.
-    dispatcher.flush_reports();
+    co_await dispatcher.collect_reports();
     co_await storage.write(
         [&](store::Transaction& tx) {
           if (!store::is_set(after)) store::require_named_jobs(tx.db, selection);

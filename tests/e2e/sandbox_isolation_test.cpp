@@ -139,6 +139,13 @@ TEST_CASE("mounts and system paths are read-only, follow the host, and never sho
   CHECK(read_file(host / "data/note") == "old\n");
 }
 
+TEST_CASE("a mount inside a folder that jobs may write to is there for every job", "[sandbox]") {
+  const TempDir host(GENERATE("/tmp", "/var/tmp", "/dev/shm"));
+  const auto note = host.write("note", "here\n");
+  const Lab lab({.config = fmt::format("[mounts.data]\npath = \"{}\"", host.path().string()), .workers = 1});
+  for (int job = 0; job < 2; ++job) CHECK(lab.shell("cat " + note.string(), R"("mounts": ["data"])").out == "here\n");
+}
+
 TEST_CASE("the control socket is out of reach, even below a mount", "[sandbox]") {
   Lab lab;
   const auto home = lab.socket().parent_path().string();

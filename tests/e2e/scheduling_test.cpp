@@ -126,6 +126,15 @@ TEST_CASE("a job after a batch waits until the batch is closed and has ended, an
   CHECK(start_of(service, 2) >= text_at(service.finish(3), "finished_at"));
 }
 
+TEST_CASE("a batch that stops lets a job finish that has only just started", "[scheduling]") {
+  const Service service;
+  service.http("PUT", "/v1/batches/b", R"({"max_failures": 1})");
+  // The two start together, and the first fails before a worker would report the second by itself.
+  service.http("POST", "/v1/jobs/bulk?batch=b", shell_job("sleep 0.07; exit 1") + "\n" + shell_job("sleep 0.5"));
+  CHECK(service.finish(1).at("state") == "failed");
+  CHECK(service.finish(2).at("state") == "succeeded");
+}
+
 TEST_CASE("a batch stops at its max_failures, and a new run takes up what is left", "[scheduling]") {
   const Service service;
   std::string jobs = quick_with(R"("item": "good")") + "\n";

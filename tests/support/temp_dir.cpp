@@ -9,8 +9,8 @@
 
 namespace cordon::test {
 
-TempDir::TempDir() {
-  std::string name = std::filesystem::temp_directory_path() / "cordon-test-XXXXXX";
+TempDir::TempDir(const std::filesystem::path& parent) {
+  std::string name = parent / "cordon-test-XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) throw_errno("mkdtemp");
   path_ = name;
   checked(::chmod(name.c_str(), 0755), "chmod");

@@ -49,7 +49,9 @@ TEST_CASE("a job starts before its admission is on disk only if it can leave no 
   const auto id = client.receive().object().at("id").as_int64();
   service.await_state(id, "running");
   CHECK(service.http("POST", fmt::format("/v1/jobs/{}/cancel", id)).status == 200);
-  CHECK(service.finish(id).at("attempts") == 1);
+  const auto record = service.finish(id);
+  CHECK(record.at("attempts") == 1);
+  CHECK(record.at("submitted_at").as_string() <= record.at("started_at").as_string());
 }
 
 TEST_CASE("a job that started early and was not admitted is killed, and no other gets its result", "[disk]") {

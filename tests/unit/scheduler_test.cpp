@@ -137,6 +137,17 @@ TEST_CASE("a tenant that has used more than a batch does not wait for all that t
   CHECK(simulation.has_started(id));
 }
 
+TEST_CASE("a delayed job of another tenant, or of a higher priority, does not wait for all that a batch was handed") {
+  Simulation simulation(2);
+  simulation.add({.tenant = "busy", .batch = 1}, 10ms, 5000);
+  const auto id =
+      simulation.add({GENERATE("busy", "late")}, 1ms, 1, {.priority = 1, .not_before = simulation.now + 2s});
+  simulation.run_for(1990ms);
+  REQUIRE(simulation.most_held() > 15);
+  simulation.run_for(30ms);
+  CHECK(simulation.has_started(id));
+}
+
 TEST_CASE("a tenant at its max_running leaves the other workers to others") {
   Simulation simulation(3);
   simulation.scheduler.set_tenant("capped", {.weight = 100, .max_running = 1});
