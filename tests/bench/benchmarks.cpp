@@ -25,6 +25,7 @@ void wide_graph(Report& report);
 void wide_waiters(Report& report);
 void wide_tenants(Report& report);
 void wide_selections(Report& report);
+void wide_fleet(Report& report);
 
 const std::vector<Benchmark>& benchmarks() {
   static const std::vector<Benchmark> all{
@@ -50,6 +51,7 @@ const std::vector<Benchmark>& benchmarks() {
       {"wide-waiters", "Many waiters and followers", wide_waiters, Group::wide},
       {"wide-tenants", "10,000 tenants", wide_tenants, Group::wide},
       {"wide-selections", "Labels, keys, large selections, backup and pruning", wide_selections, Group::wide},
+      {"wide-fleet", "Many jobs, large results and many tenants through the bridge", wide_fleet, Group::wide},
   };
   return all;
 }

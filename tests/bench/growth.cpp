@@ -16,10 +16,14 @@ void Trial::time(std::string_view work, const std::function<void()>& action) {
                     cpu_seconds() - (restarted ? 0 : cpu_before), peak_bytes()});
 }
 
-void Trial::time_client(std::string_view work, const Args& arguments, const std::filesystem::path& output) {
+void Trial::time_command(std::string_view work, const Command& command) {
   Cost cost;
-  time(work, [&] { cost = cost_of(client(arguments, output)); });
+  time(work, [&] { cost = cost_of(command); });
   steps_.back().client_peak = cost.peak_bytes;
+}
+
+void Trial::time_client(std::string_view work, const Args& arguments, const std::filesystem::path& output) {
+  time_command(work, client(arguments, output));
 }
 
 void Trial::time_download(std::string_view work, std::string_view target, const std::filesystem::path& output) {
@@ -43,9 +47,12 @@ void measure_growth(Report& report, int full_size, const std::function<void(Tria
   const auto large = run(tenth * 10);
   for (std::size_t index = 0; index < large.size(); ++index) {
     const auto& [work, seconds, cpu, peak, client_peak] = large[index];
+    // A step may not involve the supervisor.
+    const double small_cpu = small[index].supervisor_cpu;
+    const auto cpu_growth = small_cpu > 100e-6 ? format_figure(cpu / small_cpu, Unit::times) : "";
     report.add({work, format_figure(seconds, Unit::seconds), format_figure(seconds / small[index].seconds, Unit::times),
-                format_figure(cpu, Unit::seconds), format_figure(cpu / small[index].supervisor_cpu, Unit::times),
-                format_figure(peak, Unit::bytes), client_peak > 0 ? format_figure(client_peak, Unit::bytes) : ""});
+                format_figure(cpu, Unit::seconds), cpu_growth, format_figure(peak, Unit::bytes),
+                client_peak > 0 ? format_figure(client_peak, Unit::bytes) : ""});
   }
 }
 

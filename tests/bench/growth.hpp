@@ -22,6 +22,7 @@ class Trial : public Subject {
 
   // In `work`, {} stands for the size.
   void time(std::string_view work, const std::function<void()>& action);
+  void time_command(std::string_view work, const Command& command);
   void time_client(std::string_view work, const Args& arguments, const std::filesystem::path& output = "/dev/null");
   void time_download(std::string_view work, std::string_view target, const std::filesystem::path& output = "/dev/null");
 
