@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "runner/spec/api_limits.hpp"
+#include "runner/spec/frames.hpp"
 
 namespace cordon::api {
 namespace {
@@ -88,6 +89,12 @@ void Connection::write(std::string_view bytes) {
   if (chunked_) unsent_ += fmt::format("{:x}\r\n", bytes.size());
   unsent_ += bytes;
   if (chunked_) unsent_ += "\r\n";
+}
+
+void Connection::write_frame(std::string_view kind, std::string_view bytes) {
+  std::string frame;
+  append_frame(frame, kind, bytes);
+  write(frame);
 }
 
 Task<> Connection::write_file(HelperThreads& threads, const Fd& file, Bytes offset, Bytes size) {
@@ -193,8 +200,8 @@ bool Connection::receive_in_place(std::string& body) {
   const auto room = std::min<std::uint64_t>(body.capacity() - before, parser_->plain_body_left());
   if (!received_.empty() || room < own_buffer.size()) return false;
   body.resize_and_overwrite(before + room, [&](char* bytes, std::size_t) {
-    return before +
-           static_cast<std::size_t>(std::max<ssize_t>(::recv(socket_.native_handle(), bytes + before, room, 0), 0));
+    const auto count = ::recv(socket_.native_handle(), bytes + before, room, 0);
+    return count > 0 ? before + static_cast<std::size_t>(count) : before;
   });
   parser_->skip_body(std::string_view(body).substr(before));
   return body.size() > before;

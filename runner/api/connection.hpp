@@ -37,6 +37,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // An answer in parts; without a size, its length is open. Small parts gather until flush() or end().
   void begin(std::string_view type, std::optional<Bytes> size, int status = 200);
   void write(std::string_view bytes);
+  void write_frame(std::string_view kind, std::string_view bytes);
   Task<> write_file(HelperThreads& threads, const Fd& file, Bytes offset, Bytes size);
   // The reader of a log may pause for as long as it likes, as a pager does.
   Task<> flush(std::optional<Duration> patience = std::nullopt);

@@ -18,7 +18,6 @@ Task<> get_small_outputs(Request& request);
 Task<std::string> read_record(Request& request, JobId id);
 
 // log_handlers.cpp
-void write_frame(Connection& connection, std::string_view kind, std::string_view bytes);
 Task<> get_log(Request& request);
 Task<> stream_job(Request& request);
 // Goes on with the stream that answers a submission.

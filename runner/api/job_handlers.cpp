@@ -35,6 +35,23 @@ store::JobRow require_ended_job(store::Database& db, const Request& request) {
   return job;
 }
 
+std::string page_of_outputs(store::Database& db, const std::filesystem::path& spool, JobId job,
+                            const std::string& from) {
+  std::string page;
+  std::size_t count = 0;
+  for (const auto& output : store::read_small_outputs(db, job, from, most_outputs_in_page + 1)) {
+    if (++count > most_outputs_in_page || size_of(page) >= outputs_page_size) {
+      append_frame(page, "next", output.name);
+      break;
+    }
+    auto content = store::read_content(db, spool, output);
+    if (!content.path.empty()) content.bytes = read_all(store::open_spooled(content.path).get(), "an output");
+    append_frame(page, "name", output.name);
+    append_frame(page, "output", content.bytes);
+  }
+  return page;
+}
+
 }  // namespace
 
 Task<std::string> read_record(Request& request, JobId id) {
@@ -100,19 +117,8 @@ Task<> get_small_outputs(Request& request) {
   const auto from = request.text("from").value_or("");
   const auto spool = request.supervisor.storage.paths().spool();
   std::string answer;
-  co_await request.heavy_read([&](store::Database& db) {
-    std::size_t count = 0;
-    for (const auto& output :
-         store::read_small_outputs(db, require_ended_job(db, request).id, from, most_outputs_in_page + 1)) {
-      if (++count > most_outputs_in_page || size_of(answer) >= outputs_page_size)
-        return append_frame(answer, "next", output.name);
-      append_frame(answer, "name", output.name);
-      const auto content = store::read_content(db, spool, output);
-      append_frame(
-          answer, "output",
-          content.path.empty() ? content.bytes : read_all(store::open_spooled(content.path).get(), "an output"));
-    }
-  });
+  co_await request.heavy_read(
+      [&](store::Database& db) { answer = page_of_outputs(db, spool, require_ended_job(db, request).id, from); });
   co_await request.connection.send(200, frames_media_type, std::move(answer));
 }
 

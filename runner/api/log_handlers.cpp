@@ -123,7 +123,7 @@ class LogSender {
       }
     }
     if (stored.record.empty()) co_return Step::wait;
-    if (!options_.only_stream) write_frame(connection_, "record", stored.record);
+    if (!options_.only_stream) connection_.write_frame("record", stored.record);
     co_return Step::done;
   }
 
@@ -150,8 +150,7 @@ class LogSender {
     if (!wants(stream, log)) co_return;
     const Bytes from = std::exchange(sent_.at(stream), log.size);
     if (!options_.only_stream) {
-      if (std::exchange(announced_, attempt_) != attempt_)
-        write_frame(connection_, "attempt", std::to_string(attempt_));
+      if (std::exchange(announced_, attempt_) != attempt_) connection_.write_frame("attempt", std::to_string(attempt_));
       std::string head;
       append_frame_head(head, stream_names.at(stream), (log.size - from).size());
       connection_.write(head);
@@ -173,12 +172,6 @@ class LogSender {
 };
 
 }  // namespace
-
-void write_frame(Connection& connection, std::string_view kind, std::string_view bytes) {
-  std::string frame;
-  append_frame(frame, kind, bytes);
-  connection.write(frame);
-}
 
 Task<> get_log(Request& request) {
   const bool follow = request.flag("follow");

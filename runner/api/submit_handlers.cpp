@@ -139,7 +139,7 @@ Task<> submit_job(Request& request) {
   std::exchange(job, {});
   std::string().swap(body);
   request.connection.begin(frames_media_type, std::nullopt, status);
-  write_frame(request.connection, "submitted", std::exchange(answer, {}));
+  request.connection.write_frame("submitted", std::exchange(answer, {}));
   if (removed) co_return co_await request.connection.end();
   co_await stream_submitted(request, *admitted);
 }

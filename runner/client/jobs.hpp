@@ -23,10 +23,10 @@ Record await_job(Client& client, JobId id);
 // Whether one of the jobs has ended with this output, which a job that comes after it will get.
 bool inherits(Client& client, std::span<const JobRef> after, std::string_view name);
 
-// These give the bytes of a finished job, from the record if they came with it.
+// A finished job's log, from the record if it came with it.
 void read_log(Client& client, const Record& record, Log log, const Sink& sink);
 
-// Asked for a job's outputs in their order, it gets the small ones many at a time.
+// The same for its outputs. Asked for them in their order, it gets the small ones many at a time.
 class OutputReader {
  public:
   OutputReader(Client& client, const Record& record) : client_(client), record_(record) {}

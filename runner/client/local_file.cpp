@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <system_error>
 
@@ -22,14 +23,15 @@ Fd spool(int fd, std::string_view name, const StopFlag* stop) {
   if (!await_ready(fd, POLLIN, stop, 3s) && ::isatty(STDERR_FILENO) != 0) {
     console::notice("the job starts when {} has ended; `cordon run -n` does not read it", name);
   }
-  const auto buffer = std::make_unique_for_overwrite<char[]>(read_size);
+  // As much as a pipe holds.
+  std::array<char, 65536> buffer;
   Fd copy;
   for (;;) {
     await_ready(fd, POLLIN, stop);
-    const auto count = read_some(fd, {buffer.get(), read_size}, name);
+    const auto count = read_some(fd, buffer, name);
     if (count == 0) return copy;
     if (!copy) copy = temporary_file();
-    write_all(copy.get(), {buffer.get(), count}, fmt::format("a temporary copy of {} (see TMPDIR)", name));
+    write_all(copy.get(), {buffer.data(), count}, fmt::format("a temporary copy of {} (see TMPDIR)", name));
   }
 }
 

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "runner/spec/frames.hpp"
 #include "tests/e2e/api_support.hpp"
 
@@ -124,6 +126,20 @@ TEST_CASE("a job after a batch waits until the batch is closed and has ended, an
   }
   service.http("POST", "/v1/jobs/bulk?batch=a&last=true", shell_job("exit 1"));
   CHECK(start_of(service, 2) >= text_at(service.finish(3), "finished_at"));
+}
+
+TEST_CASE("slow jobs among quick ones are not left to the one worker that was handed them", "[scheduling]") {
+  const Service service;
+  constexpr int quick_jobs = 600;
+  constexpr int slow_jobs = 60;
+  service.http("PUT", "/v1/batches/b");
+  const auto slow = lines(shell_job("sleep 0.05; readlink /proc/self/ns/pid"), slow_jobs);
+  service.http("POST", "/v1/jobs/bulk?batch=b&last=true", lines(quick, quick_jobs) + slow + lines(quick, quick_jobs));
+  REQUIRE(counts_when_ended(service, "batch=b").at("succeeded") == 2 * quick_jobs + slow_jobs);
+  // Each worker has its own PID namespace.
+  std::set<std::string> workers;
+  for (int id = quick_jobs + 1; id <= quick_jobs + slow_jobs; ++id) workers.insert(service.stdout_of(id));
+  CHECK(workers.size() == 2);
 }
 
 TEST_CASE("a batch that stops lets a job finish that has only just started", "[scheduling]") {
