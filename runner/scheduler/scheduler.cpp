@@ -82,6 +82,11 @@ bool Scheduler::counts_failures(std::int64_t batch) const {
   return found != backlog_.batches.end() && found->second.rules.counts_failures;
 }
 
+bool Scheduler::runs_last_of_kind(Slot slot) const {
+  const Worker& worker = workers_.at(slot);
+  return worker.jobs == 1 && worker.lease->ready.empty();
+}
+
 void Scheduler::set_stopped(bool stopped) {
   if (stopped && !stopped_) recall_ = true;
   stopped_ = stopped;

@@ -47,6 +47,8 @@ class Scheduler {
   [[nodiscard]] Instant next_timer() const;
 
   [[nodiscard]] bool has_ready_jobs() const { return backlog_.has_ready_jobs(); }
+  // The worker has one job, and no other of that kind is ready.
+  [[nodiscard]] bool runs_last_of_kind(Slot slot) const;
   [[nodiscard]] bool counts_failures(std::int64_t batch) const;
   // Why a job that is here and not blocked has not started.
   [[nodiscard]] std::optional<std::string> explain(JobId id, Instant now) const;

@@ -78,6 +78,7 @@ void Dispatcher::on_finished(Slot& slot, FlightRef flight, wire::Finished finish
   const store::Quota& quota = commons_.settings->config.tenant(slot.kind.tenant).quota;
   const bool decisive = (finished.outcome.reason != Reason::none && scheduler_.counts_failures(slot.kind.batch)) ||
                         uses_up_quota(commons_.ledger, slot.kind.tenant, quota, finished);
+  const bool may_end_batch = slot.kind.batch != 0 && scheduler_.runs_last_of_kind(slot.number);
   Outcome verdict = finished.outcome;
   if (finished.never_ready) verdict.reason = Reason::start_failed;
   scheduler_.finished(slot.number, verdict, now);
@@ -98,7 +99,7 @@ void Dispatcher::on_finished(Slot& slot, FlightRef flight, wire::Finished finish
       std::move(attempt),
       finished.staged ? wire::staging_path(commons_.storage.paths().staging().native(), flight->ticket) : "",
       slot.kind.pace());
-  if (decisive || commons_.watchers.has(Topic::job_end, number(job.id))) recorder_.flush();
+  if (decisive || may_end_batch || commons_.watchers.has(Topic::job_end, number(job.id))) recorder_.flush();
   // Whether its batch or tenant may start another job is known only once this result is committed.
   if (decisive) decisive_flush_ = recorder_.flushed();
   forget(slot, flight);
