@@ -62,7 +62,9 @@ Plugin::Plugin(std::string name, std::string folder, Manifest manifest, std::sha
       runtime_(std::move(runtime)),
       identity_(files_->id + runtime_->id) {}
 
-void Plugin::check_params(const ParamValues& given) const { std::ignore = launch(given); }
+void Plugin::check_params(const ParamValues& given) const {
+  if (!given.empty() || !manifest_.parameters.empty()) std::ignore = launch(given);
+}
 
 Launch Plugin::launch(const ParamValues& given) const {
   try {

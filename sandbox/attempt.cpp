@@ -60,6 +60,7 @@ std::optional<wire::Finished> Attempt::run() {
 
 void Attempt::begin() {
   if (resident_ && !reuse_resident()) place_.close_sandbox();
+  place_.courtesy.set(resident_ && run_.in_batch);
   if (!resident_) {
     const Channel::Absence absence(channel_);
     sandbox_.open(run_, inputs_);
@@ -154,16 +155,17 @@ void Attempt::wait_for_events(Instant now) {
   const bool listening = resident_ && !resident_spoiled_;
   const auto resident_events =
       static_cast<short>(listening && resident_->has_more_to_send() ? POLLIN | POLLOUT : POLLIN);
-  std::array events{pollfd{wire::worker_socket, POLLIN, 0},
+  // The kernel sets up a wait on each until it meets one that is ready, which a quick answer is.
+  std::array events{pollfd{listening ? resident_->socket() : -1, resident_events, 0},
+                    pollfd{wire::worker_socket, POLLIN, 0},
                     pollfd{sandbox_.pipe(wire::Stream::out), POLLIN, 0},
                     pollfd{sandbox_.pipe(wire::Stream::err), POLLIN, 0},
-                    pollfd{listening ? resident_->socket() : -1, resident_events, 0},
                     pollfd{sandbox_.syscall_events(), POLLIN, 0},
                     pollfd{sandbox_.child_events(), POLLIN, 0},
                     pollfd{place_.alarm.ring_by(wake, now), POLLIN, 0}};
   poll_until(events, Instant::max(), now);
 
-  const auto& [orders, out, err, replies, syscalls, children, alarm] = events;
+  const auto& [replies, orders, out, err, syscalls, children, alarm] = events;
   if (orders.revents != 0) channel_.receive();
   if (out.revents != 0) read_pipe(wire::Stream::out);
   if (err.revents != 0) read_pipe(wire::Stream::err);

@@ -93,6 +93,7 @@ void idle_with_resident(Workplace& place) {
 void await_job(Workplace& place) {
   if (place.channel.has_job()) return;
   place.sandbox.shield_worker_from_oom();
+  place.courtesy.set(false);
   if (place.resident) idle_with_resident(place);
   if (!place.channel.has_job()) place.sandbox.get_ready();
   while (!place.channel.has_job()) {

@@ -8,6 +8,7 @@
 
 #include "sandbox/alarm.hpp"
 #include "sandbox/channel.hpp"
+#include "sandbox/courtesy.hpp"
 #include "sandbox/resident_process.hpp"
 #include "sandbox/sandbox.hpp"
 #include "sandbox/staging.hpp"
@@ -21,6 +22,7 @@ struct Workplace {
   Sandbox sandbox;
   std::optional<ResidentProcess> resident;
   Alarm alarm;
+  Courtesy courtesy;
   std::vector<char> buffer = std::vector<char>((256_KiB).size());
 
   // Kills whatever runs in the sandbox, and waits for it. Returns false if some process will not die.

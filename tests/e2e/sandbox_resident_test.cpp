@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include "tests/e2e/plugin_service.hpp"
 #include "tests/e2e/sandbox_lab.hpp"
 
@@ -42,6 +44,17 @@ TEST_CASE("a plugin that is never ready, or lacks its program, is paused", "[plu
                has(hangs ? "never said that it was ready" : "not installed"));
   }
   CHECK(plugins.service.status().at("paused_plugins").as_array().size() == 1);
+}
+
+TEST_CASE("a job does not inherit the scheduling policy with which its worker served a resident", "[sandbox]") {
+  const Lab lab({.workers = 1});
+  std::string jobs;
+  for (int i = 0; i < 20; ++i) jobs += "{\"plugin\": \"sha256\"}\n";
+  // Its seccomp profile needs a new launcher thread.
+  jobs += shell_job("cut -d' ' -f41 /proc/self/stat", R"("learn": true)");
+  lab.http("PUT", "/v1/batches/b");
+  REQUIRE(lab.http("POST", "/v1/jobs/bulk?batch=b&last=true", jobs).status == 200);
+  CHECK(lab.ended(21).out == fmt::format("{}\n", ::sched_getscheduler(0)));
 }
 
 TEST_CASE("a job cannot make a socket linger, which its worker might have to close", "[sandbox]") {
