@@ -12,6 +12,7 @@ include(cmake/flags.cmake)
 include(cmake/libraries.cmake)
 include(cmake/targets.cmake)
 
+add_subdirectory(base)
 add_subdirectory(sandbox)
 add_subdirectory(store)
 add_subdirectory(plugins)

@@ -5,7 +5,7 @@ list(REMOVE_DUPLICATES re2_STATIC_LIBRARIES)
 list(TRANSFORM re2_STATIC_LIBRARIES REPLACE ".+" "-l:lib\\0.a")
 list(JOIN re2_STATIC_LIBRARIES "," re2_archives)
 
-cordon_library(cordon_plugins LINK cordon_types Boost::json Threads::Threads
+cordon_library(cordon_plugins LINK cordon_base Boost::json Threads::Threads
                "-Wl,--start-group,${re2_archives},--end-group")
 
 # The folders below the prefix are those of layout.hpp.

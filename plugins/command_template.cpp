@@ -1,6 +1,6 @@
 #include "plugins/command_template.hpp"
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 
 namespace cordon::plugins {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/syscall_lists.hpp"
-#include "sandbox/types/text.hpp"
+#include "base/fd.hpp"
+#include "base/syscall_lists.hpp"
+#include "base/text.hpp"
 
 namespace cordon::plugins {
 namespace {

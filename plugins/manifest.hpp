@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/limits.hpp"
 #include "plugins/command_template.hpp"
 #include "plugins/parameter.hpp"
-#include "sandbox/types/limits.hpp"
 
 namespace cordon::plugins {
 

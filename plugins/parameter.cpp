@@ -9,7 +9,7 @@
 
 #include <boost/json/serialize.hpp>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 
 namespace cordon::plugins {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sandbox/types/toml_reader.hpp"
+#include "base/toml_reader.hpp"
 
 namespace re2 {
 class RE2;

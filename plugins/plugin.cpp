@@ -4,8 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "base/text.hpp"
 #include "plugins/layout.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::plugins {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "base/text.hpp"
 #include "plugins/layout.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::plugins {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/fd.hpp"
+#include "base/text.hpp"
 #include "plugins/layout.hpp"
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::plugins {
 namespace {

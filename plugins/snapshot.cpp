@@ -9,10 +9,10 @@
 #include <thread>
 #include <vector>
 
-#include "sandbox/types/content.hpp"
-#include "sandbox/types/digest.hpp"
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/text.hpp"
+#include "base/content.hpp"
+#include "base/digest.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
 
 namespace cordon::plugins {
 namespace {

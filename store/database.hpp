@@ -14,8 +14,8 @@
 
 #include <boost/pfr/core.hpp>
 
-#include "sandbox/types/error.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
 
 struct sqlite3_stmt;
 namespace SQLite {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 
 namespace cordon::store {
 namespace {

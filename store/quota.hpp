@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "sandbox/types/error.hpp"
+#include "base/error.hpp"
 #include "store/reserve.hpp"
 #include "store/rows.hpp"
 

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "sandbox/types/error.hpp"
+#include "base/error.hpp"
 
 namespace cordon::store {
 namespace {

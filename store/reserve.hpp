@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/fd.hpp"
+#include "base/units.hpp"
 
 namespace cordon::store {
 

@@ -7,9 +7,9 @@
 #include <optional>
 #include <string>
 
-#include "sandbox/types/content.hpp"
-#include "sandbox/types/outcome.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/content.hpp"
+#include "base/outcome.hpp"
+#include "base/units.hpp"
 
 namespace cordon::store {
 

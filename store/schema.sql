@@ -1,5 +1,5 @@
 -- Schema version 1. Times are microseconds since 1970 and durations microseconds; 0 means none.
--- The numbers of states, reasons and file kinds are those of the enums in sandbox/types/.
+-- The numbers of states, reasons and file kinds are those of the enums in base/.
 
 -- One row. The counters never go back, so an id is never used twice.
 CREATE TABLE service (

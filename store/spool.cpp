@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "sandbox/types/fd.hpp"
+#include "base/fd.hpp"
 #include "store/database.hpp"
 
 namespace cordon::store {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <set>
 
-#include "sandbox/types/fd.hpp"
+#include "base/fd.hpp"
 #include "store/rows.hpp"
 
 namespace cordon::store {

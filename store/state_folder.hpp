@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "sandbox/types/fd.hpp"
+#include "base/fd.hpp"
 
 namespace cordon::store {
 

@@ -8,7 +8,7 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/value.hpp>
 
-#include "sandbox/types/error.hpp"
+#include "base/error.hpp"
 
 namespace cordon::plugin_host {
 namespace {

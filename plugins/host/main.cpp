@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <exception>
 
+#include "base/error.hpp"
 #include "plugins/host/library.hpp"
-#include "sandbox/types/error.hpp"
 
 namespace cordon::plugin_host {
 namespace {

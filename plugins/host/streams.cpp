@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "sandbox/resident_protocol.hpp"
+#include "sandbox/protocol/resident_protocol.hpp"
 
 namespace cordon::plugin_host {
 

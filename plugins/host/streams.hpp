@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/fd.hpp"
+#include "base/units.hpp"
 
 namespace cordon::plugin_host {
 

@@ -6,7 +6,7 @@ cordon_plugin_files(sha256 ${shipped}/sha256 sha256.cpp)
 cordon_plugin_files(thumbnail ${shipped}/thumbnail)
 
 add_library(sha256 MODULE sha256/sha256.cpp)
-target_link_libraries(sha256 PRIVATE cordon_plugin_api cordon_types)
+target_link_libraries(sha256 PRIVATE cordon_plugin_api cordon_base)
 target_link_options(sha256 PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(sha256 PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${shipped}/sha256
                                         CXX_VISIBILITY_PRESET hidden)

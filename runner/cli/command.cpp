@@ -1,8 +1,8 @@
 #include "runner/cli/command.hpp"
 
+#include "base/version.hpp"
 #include "runner/cli/program.hpp"
-#include "runner/spec/job_spec.hpp"
-#include "sandbox/types/version.hpp"
+#include "runner/protocol/job_spec.hpp"
 
 namespace cordon::cli {
 

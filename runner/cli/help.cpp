@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 
 namespace cordon::cli {
 namespace {

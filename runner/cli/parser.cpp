@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
+#include "base/version.hpp"
 #include "runner/cli/help.hpp"
 #include "runner/client/console.hpp"
-#include "sandbox/types/text.hpp"
-#include "sandbox/types/version.hpp"
 
 namespace cordon::cli {
 namespace {

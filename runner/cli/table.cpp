@@ -12,7 +12,7 @@
 #include <boost/nowide/utf/utf.hpp>
 
 #include "runner/client/console.hpp"
-#include "runner/spec/job_fields.hpp"
+#include "runner/protocol/job_fields.hpp"
 
 namespace cordon::cli {
 namespace {

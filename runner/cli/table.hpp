@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runner/spec/json.hpp"
+#include "runner/protocol/json.hpp"
 
 namespace cordon::cli {
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "sandbox/types/fd.hpp"
+#include "base/fd.hpp"
 
 namespace cordon::client {
 

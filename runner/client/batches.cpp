@@ -4,7 +4,7 @@
 
 #include <boost/json/monotonic_resource.hpp>
 
-#include "runner/spec/frames.hpp"
+#include "runner/protocol/frames.hpp"
 
 namespace cordon::client {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/version.hpp"
 #include "runner/client/console.hpp"
-#include "sandbox/types/version.hpp"
 
 namespace cordon::client {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "runner/client/connection.hpp"
-#include "runner/spec/json.hpp"
+#include "runner/protocol/json.hpp"
 
 namespace cordon::client {
 

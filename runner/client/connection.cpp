@@ -15,8 +15,8 @@
 #include <boost/url/encode.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 
-#include "runner/spec/json.hpp"
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
+#include "runner/protocol/json.hpp"
 
 namespace cordon::client {
 namespace {

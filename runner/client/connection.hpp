@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "runner/client/stop_flag.hpp"
-#include "sandbox/types/error.hpp"
 
 namespace cordon::client {
 

@@ -8,9 +8,9 @@
 #include <mutex>
 #include <utility>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "runner/client/stop_flag.hpp"
-#include "sandbox/types/error.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::console {
 namespace {

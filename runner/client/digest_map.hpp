@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "sandbox/types/digest.hpp"
-#include "sandbox/types/fd.hpp"
+#include "base/digest.hpp"
+#include "base/fd.hpp"
 
 namespace cordon::client {
 

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "runner/spec/api_limits.hpp"
-#include "runner/spec/job_checks.hpp"
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
+#include "runner/protocol/api_limits.hpp"
+#include "runner/protocol/job_checks.hpp"
 
 namespace cordon::client {
 namespace {

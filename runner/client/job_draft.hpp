@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runner/client/local_file.hpp"
-#include "runner/spec/job_spec.hpp"
+#include "runner/protocol/job_spec.hpp"
 
 namespace cordon::client {
 

@@ -5,8 +5,8 @@
 #include "runner/client/console.hpp"
 #include "runner/client/selection.hpp"
 #include "runner/client/uploader.hpp"
-#include "runner/spec/api_limits.hpp"
-#include "runner/spec/frames.hpp"
+#include "runner/protocol/api_limits.hpp"
+#include "runner/protocol/frames.hpp"
 
 namespace cordon::client {
 namespace {

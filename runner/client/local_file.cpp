@@ -9,9 +9,9 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "base/content.hpp"
+#include "base/digest.hpp"
 #include "runner/client/console.hpp"
-#include "sandbox/types/content.hpp"
-#include "sandbox/types/digest.hpp"
 
 namespace cordon::client {
 namespace {

@@ -3,7 +3,7 @@
 #include <boost/json/monotonic_resource.hpp>
 
 #include "runner/client/console.hpp"
-#include "runner/spec/job_fields.hpp"
+#include "runner/protocol/job_fields.hpp"
 
 namespace cordon::client {
 namespace {

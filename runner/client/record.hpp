@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "runner/spec/json.hpp"
-#include "sandbox/types/content.hpp"
-#include "sandbox/types/outcome.hpp"
+#include "base/content.hpp"
+#include "base/outcome.hpp"
+#include "runner/protocol/json.hpp"
 
 namespace cordon::client {
 

@@ -5,7 +5,7 @@
 
 #include "runner/client/console.hpp"
 #include "runner/client/record.hpp"
-#include "runner/spec/api_limits.hpp"
+#include "runner/protocol/api_limits.hpp"
 
 namespace cordon::client {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/outcome.hpp"
 #include "runner/client/client.hpp"
-#include "sandbox/types/outcome.hpp"
 
 namespace cordon::client {
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <csignal>
 
-#include "sandbox/types/error.hpp"
+#include "base/error.hpp"
 
 namespace cordon::client {
 namespace {

@@ -5,8 +5,8 @@
 #include <exception>
 #include <optional>
 
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/fd.hpp"
+#include "base/units.hpp"
 
 namespace cordon::client {
 

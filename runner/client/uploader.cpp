@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "runner/client/record.hpp"
-#include "runner/spec/api_limits.hpp"
-#include "runner/spec/frames.hpp"
+#include "runner/protocol/api_limits.hpp"
+#include "runner/protocol/frames.hpp"
 
 namespace cordon::client {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "runner/nats/streams.hpp"
 #include "runner/nats/subjects.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::nats {
 namespace {

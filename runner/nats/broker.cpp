@@ -11,11 +11,11 @@
 
 #include <nats/nats.h>
 
+#include "base/text.hpp"
 #include "runner/client/client.hpp"
 #include "runner/client/console.hpp"
 #include "runner/client/local_file.hpp"
 #include "runner/client/record.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::nats {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "runner/spec/json.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/units.hpp"
+#include "runner/protocol/json.hpp"
 
 namespace cordon::nats {
 

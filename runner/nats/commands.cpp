@@ -9,15 +9,15 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/text.hpp"
+#include "base/version.hpp"
 #include "runner/cli/job_options.hpp"
 #include "runner/client/console.hpp"
 #include "runner/nats/bridge.hpp"
 #include "runner/nats/sender.hpp"
 #include "runner/nats/streams.hpp"
 #include "runner/nats/subjects.hpp"
-#include "runner/spec/job_checks.hpp"
-#include "sandbox/types/text.hpp"
-#include "sandbox/types/version.hpp"
+#include "runner/protocol/job_checks.hpp"
 
 namespace cordon::nats {
 namespace {

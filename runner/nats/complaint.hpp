@@ -4,8 +4,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/units.hpp"
 #include "runner/client/console.hpp"
-#include "sandbox/types/units.hpp"
 
 namespace cordon::nats {
 

@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "base/text.hpp"
 #include "runner/client/digest_map.hpp"
 #include "runner/nats/fleet_job.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::nats {
 namespace {

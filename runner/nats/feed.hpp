@@ -9,7 +9,7 @@
 #include <optional>
 #include <thread>
 
-#include "runner/batch/job_source.hpp"
+#include "runner/client/batch/job_source.hpp"
 
 namespace cordon::nats {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "base/digest.hpp"
+#include "base/text.hpp"
 #include "runner/client/job_draft.hpp"
 #include "runner/client/record.hpp"
 #include "runner/nats/subjects.hpp"
-#include "runner/spec/api_limits.hpp"
-#include "runner/spec/job_checks.hpp"
-#include "sandbox/types/digest.hpp"
-#include "sandbox/types/text.hpp"
+#include "runner/protocol/api_limits.hpp"
+#include "runner/protocol/job_checks.hpp"
 
 namespace cordon::nats {
 namespace {

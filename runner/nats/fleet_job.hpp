@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "runner/nats/broker.hpp"
-#include "runner/spec/job_spec.hpp"
+#include "runner/protocol/job_spec.hpp"
 
 namespace cordon::nats {
 

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "runner/nats/result.hpp"
 #include "runner/nats/streams.hpp"
 #include "runner/nats/subjects.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::nats {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "runner/client/jobs.hpp"
 #include "runner/nats/lane.hpp"
-#include "runner/spec/api_limits.hpp"
+#include "runner/protocol/api_limits.hpp"
 
 namespace cordon::nats {
 namespace {

@@ -2,7 +2,7 @@
 #include "runner/nats/lane.hpp"
 #include "runner/nats/result.hpp"
 #include "runner/nats/subjects.hpp"
-#include "runner/spec/api_limits.hpp"
+#include "runner/protocol/api_limits.hpp"
 
 namespace cordon::nats {
 namespace {

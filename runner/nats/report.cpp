@@ -1,7 +1,7 @@
 #include "runner/nats/report.hpp"
 
+#include "base/text.hpp"
 #include "runner/client/console.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::nats {
 namespace {

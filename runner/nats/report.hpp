@@ -4,8 +4,8 @@
 #include <map>
 #include <optional>
 
-#include "runner/batch/printer.hpp"
-#include "runner/batch/summary.hpp"
+#include "runner/client/batch/printer.hpp"
+#include "runner/client/batch/summary.hpp"
 #include "runner/client/output_folder.hpp"
 #include "runner/nats/result.hpp"
 

@@ -5,10 +5,10 @@
 
 #include <boost/json/monotonic_resource.hpp>
 
+#include "base/text.hpp"
 #include "runner/client/jobs.hpp"
-#include "runner/spec/frames.hpp"
-#include "runner/spec/job_fields.hpp"
-#include "sandbox/types/text.hpp"
+#include "runner/protocol/frames.hpp"
+#include "runner/protocol/job_fields.hpp"
 
 namespace cordon::nats {
 namespace {

@@ -5,12 +5,12 @@
 #include <set>
 #include <unordered_map>
 
-#include "runner/batch/progress.hpp"
+#include "base/text.hpp"
+#include "runner/client/batch/progress.hpp"
 #include "runner/client/console.hpp"
 #include "runner/nats/feed.hpp"
 #include "runner/nats/streams.hpp"
 #include "runner/nats/subjects.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::nats {
 namespace {

@@ -1,7 +1,7 @@
 // Publishes a source's jobs and gathers their results, with no permission beyond the tenant's own subjects.
 #pragma once
 
-#include "runner/batch/job_source.hpp"
+#include "runner/client/batch/job_source.hpp"
 #include "runner/nats/broker.hpp"
 #include "runner/nats/report.hpp"
 

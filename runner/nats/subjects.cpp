@@ -4,9 +4,9 @@
 
 #include <boost/url/pct_string_view.hpp>
 
-#include "runner/spec/job_spec.hpp"
-#include "sandbox/types/digest.hpp"
-#include "sandbox/types/text.hpp"
+#include "base/digest.hpp"
+#include "base/text.hpp"
+#include "runner/protocol/job_spec.hpp"
 
 namespace cordon::nats {
 

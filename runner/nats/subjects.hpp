@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sandbox/types/error.hpp"
+#include "base/error.hpp"
 
 namespace cordon::nats {
 

@@ -1,4 +1,4 @@
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
 #include "tests/bench/peers.hpp"
 #include "tests/bench/report.hpp"
 #include "tests/bench/subject.hpp"

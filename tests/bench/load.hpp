@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/fd.hpp"
+#include "base/units.hpp"
 #include "tests/bench/measure.hpp"
 
 namespace cordon::bench {

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <iostream>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "tests/bench/benchmarks.hpp"
 #include "tests/bench/page.hpp"
 

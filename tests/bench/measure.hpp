@@ -7,7 +7,7 @@
 #include <functional>
 #include <vector>
 
-#include "sandbox/types/error.hpp"
+#include "base/error.hpp"
 
 namespace cordon::bench {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "tests/bench/measure.hpp"
 
 namespace cordon::bench {

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/text.hpp"
+#include "base/fd.hpp"
+#include "base/text.hpp"
 #include "tests/bench/measure.hpp"
 
 namespace cordon::bench {

@@ -1,6 +1,6 @@
 #include <sys/stat.h>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "tests/e2e/cli_support.hpp"
 
 namespace cordon::test {

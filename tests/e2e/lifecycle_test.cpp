@@ -1,4 +1,4 @@
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "tests/e2e/api_support.hpp"
 
 namespace cordon::test::api {

@@ -1,7 +1,7 @@
 #include <boost/crc.hpp>
 #include <openssl/evp.h>
 
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
 #include "tests/e2e/nats_support.hpp"
 #include "tests/support/catch.hpp"
 

@@ -10,7 +10,7 @@
 #include <iterator>
 #include <sstream>
 
-#include "runner/spec/frames.hpp"
+#include "runner/protocol/frames.hpp"
 #include "tests/support/service.hpp"
 
 namespace cordon::test {

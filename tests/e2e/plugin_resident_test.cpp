@@ -1,4 +1,4 @@
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
 #include "tests/e2e/plugin_service.hpp"
 
 namespace cordon::test {

@@ -1,7 +1,7 @@
 #include <future>
 #include <set>
 
-#include "runner/spec/frames.hpp"
+#include "runner/protocol/frames.hpp"
 #include "tests/e2e/api_support.hpp"
 
 namespace cordon::test::api {

@@ -8,7 +8,7 @@
 
 #include <set>
 
-#include "sandbox/landlock.hpp"
+#include "sandbox/host/landlock.hpp"
 #include "tests/e2e/sandbox_lab.hpp"
 
 namespace cordon::test {

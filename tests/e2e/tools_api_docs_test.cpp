@@ -3,8 +3,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "runner/spec/job_spec.hpp"
-#include "sandbox/types/outcome.hpp"
+#include "base/outcome.hpp"
+#include "runner/protocol/job_spec.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/service.hpp"
 
@@ -16,7 +16,7 @@ TEST_CASE("the OpenAPI file describes every route, status and field", "[tools][d
   const Service service(fmt::format("plugin_dirs = [\"{}\"]\n[tenants.full]\nmax_queued = 1\nmax_storage = \"8K\"",
                                     plugins.path().string()));
   Args command{"/usr/bin/python3", source("tests/e2e/tools_openapi.py"), source("docs/openapi.yaml"),
-               source("runner/api/routes.cpp"), service.socket()};
+               source("runner/server/api/routes.cpp"), service.socket()};
   for (const auto& option : job_options()) command.emplace_back(option.name);
   const auto ran = execute(command);
   INFO(ran.err);

@@ -3,7 +3,7 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/service.hpp"
 

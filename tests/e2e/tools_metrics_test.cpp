@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/service.hpp"
 

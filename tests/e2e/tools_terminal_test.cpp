@@ -1,7 +1,7 @@
 // What people use at a terminal: top, completion and the man pages.
 #include <algorithm>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/service.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "sandbox/types/fd.hpp"
+#include "base/fd.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace {

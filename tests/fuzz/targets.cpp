@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "base/fd.hpp"
 #include "plugins/manifest.hpp"
-#include "runner/batch/pattern.hpp"
-#include "runner/spec/frames.hpp"
-#include "runner/spec/job_spec.hpp"
-#include "sandbox/resident_protocol.hpp"
-#include "sandbox/types/fd.hpp"
-#include "sandbox/wire.hpp"
+#include "runner/client/batch/pattern.hpp"
+#include "runner/protocol/frames.hpp"
+#include "runner/protocol/job_spec.hpp"
+#include "sandbox/protocol/resident_protocol.hpp"
+#include "sandbox/protocol/wire.hpp"
 #include "tests/support/temp_dir.hpp"
 
 namespace cordon::test {

@@ -1,4 +1,4 @@
-cordon_library(cordon_test_support SOURCES delegated_cgroup.cpp http.cpp process.cpp service.cpp temp_dir.cpp LINK cordon_spec)
+cordon_library(cordon_test_support SOURCES delegated_cgroup.cpp http.cpp process.cpp service.cpp temp_dir.cpp LINK cordon_protocol)
 target_compile_options(cordon_test_support PRIVATE -O0 -U_FORTIFY_SOURCE)
 
 find_package(Catch2 REQUIRED)

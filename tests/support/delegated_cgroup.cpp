@@ -5,7 +5,7 @@
 #include <atomic>
 #include <iostream>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/process.hpp"
 
 namespace cordon::test {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "runner/spec/json.hpp"
-#include "sandbox/types/fd.hpp"
+#include "base/fd.hpp"
+#include "runner/protocol/json.hpp"
 
 namespace cordon::test {
 

@@ -11,8 +11,8 @@
 #include <csignal>
 #include <thread>
 
-#include "sandbox/types/text.hpp"
-#include "sandbox/types/version.hpp"
+#include "base/text.hpp"
+#include "base/version.hpp"
 
 namespace cordon::test {
 namespace {

@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "runner/spec/json.hpp"
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/fd.hpp"
+#include "base/units.hpp"
+#include "runner/protocol/json.hpp"
 
 namespace cordon::test {
 

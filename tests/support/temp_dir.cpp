@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
-#include "sandbox/types/error.hpp"
-#include "sandbox/types/fd.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
 
 namespace cordon::test {
 

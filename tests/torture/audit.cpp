@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
 #include "store/spool.hpp"
 
 namespace cordon::test {

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
 #include "tests/support/service.hpp"
 
 namespace cordon::test {

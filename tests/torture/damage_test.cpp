@@ -1,4 +1,4 @@
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/service.hpp"
 #include "tests/torture/audit.hpp"

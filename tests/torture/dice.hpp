@@ -6,7 +6,7 @@
 #include <random>
 #include <string>
 
-#include "sandbox/types/units.hpp"
+#include "base/units.hpp"
 
 namespace cordon::test {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
 #include "store/schema.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/service.hpp"

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "store/state_folder.hpp"
 
 namespace cordon::test {

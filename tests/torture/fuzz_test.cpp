@@ -1,5 +1,5 @@
 // The fuzz targets under blind, seeded mutation, which needs no second compiler.
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/torture/dice.hpp"

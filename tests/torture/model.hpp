@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/types/outcome.hpp"
+#include "base/outcome.hpp"
 
 namespace cordon::test {
 

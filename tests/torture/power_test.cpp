@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "sandbox/types/text.hpp"
+#include "base/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/service.hpp"
 #include "tests/torture/audit.hpp"

@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "runner/scheduler/scheduler.hpp"
+#include "runner/server/scheduler/scheduler.hpp"
 #include "store/transaction.hpp"
 #include "tests/support/temp_dir.hpp"
 #include "tests/torture/model.hpp"

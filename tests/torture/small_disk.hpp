@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "sandbox/types/fd.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/fd.hpp"
+#include "base/units.hpp"
 #include "tests/support/temp_dir.hpp"
 
 namespace cordon::test {

@@ -1,9 +1,9 @@
 #include <fcntl.h>
 
-#include "runner/batch/job_source.hpp"
-#include "runner/batch/pattern.hpp"
-#include "runner/batch/progress.hpp"
-#include "runner/batch/survey.hpp"
+#include "runner/client/batch/job_source.hpp"
+#include "runner/client/batch/pattern.hpp"
+#include "runner/client/batch/progress.hpp"
+#include "runner/client/batch/survey.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/temp_dir.hpp"

@@ -1,6 +1,6 @@
-#include "runner/spec/job_spec.hpp"
+#include "runner/protocol/job_spec.hpp"
 
-#include "runner/spec/frames.hpp"
+#include "runner/protocol/frames.hpp"
 #include "tests/support/catch.hpp"
 
 namespace cordon::test {

@@ -4,9 +4,9 @@
 #include <array>
 #include <thread>
 
+#include "base/digest.hpp"
 #include "plugins/layout.hpp"
-#include "sandbox/resident_protocol.hpp"
-#include "sandbox/types/digest.hpp"
+#include "sandbox/protocol/resident_protocol.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/temp_dir.hpp"

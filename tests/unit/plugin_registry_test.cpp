@@ -2,7 +2,7 @@
 
 #include "plugins/layout.hpp"
 #include "plugins/registry.hpp"
-#include "runner/spec/plugin_json.hpp"
+#include "runner/protocol/plugin_json.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/temp_dir.hpp"

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "sandbox/output_patterns.hpp"
-#include "sandbox/types/syscall_lists.hpp"
-#include "sandbox/types/text.hpp"
-#include "sandbox/uid_block.hpp"
+#include "base/syscall_lists.hpp"
+#include "base/text.hpp"
+#include "sandbox/files/output_patterns.hpp"
+#include "sandbox/host/uid_block.hpp"
 #include "tests/support/catch.hpp"
 
 namespace cordon::sandbox {

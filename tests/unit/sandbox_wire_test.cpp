@@ -1,4 +1,4 @@
-#include "sandbox/wire.hpp"
+#include "sandbox/protocol/wire.hpp"
 #include "tests/support/catch.hpp"
 
 namespace cordon::wire {

@@ -1,4 +1,4 @@
-#include "runner/scheduler/scheduler.hpp"
+#include "runner/server/scheduler/scheduler.hpp"
 
 #include <deque>
 #include <ranges>

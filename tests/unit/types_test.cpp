@@ -1,8 +1,8 @@
-#include "sandbox/types/digest.hpp"
-#include "sandbox/types/error.hpp"
-#include "sandbox/types/limits.hpp"
-#include "sandbox/types/text.hpp"
-#include "sandbox/types/units.hpp"
+#include "base/digest.hpp"
+#include "base/error.hpp"
+#include "base/limits.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
 #include "tests/support/catch.hpp"
 
 namespace cordon::test {

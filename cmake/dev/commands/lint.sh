@@ -17,12 +17,27 @@ if [[ ${1:-} == --fix ]]; then sources '*.cpp' '*.hpp' '*.c' '*.h' | xargs -0 cl
 sources '*.cpp' '*.hpp' '*.c' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
 
 say "Includes"
-may_include sandbox/types 'sandbox/types/'
-may_include sandbox 'sandbox/'
-may_include store 'sandbox/types/|store/'
-may_include plugins 'sandbox/types/|plugins/' ':!plugins/host'
-may_include plugins/host 'sandbox/|plugins/'
-may_include runner 'sandbox/|store/|plugins/|runner/'
+may_include base 'base/'
+allowed='base/'
+for folder in protocol host files isolation worker; do
+  allowed+="|sandbox/$folder/"
+  may_include sandbox/$folder "$allowed"
+done
+may_include store 'base/|store/'
+may_include plugins 'base/|plugins/' ':!plugins/host'
+may_include plugins/host 'base/|plugins/|sandbox/protocol/'
+protocol='base/|plugins/|runner/protocol/'
+may_include runner/protocol "$protocol"
+allowed="$protocol|store/|sandbox/protocol/|sandbox/host/"
+for folder in scheduler config supervisor api daemon; do
+  allowed+="|runner/server/$folder/"
+  may_include runner/server/$folder "$allowed"
+done
+client='base/|runner/protocol/|runner/client/'
+may_include runner/client "$client"
+may_include runner/cli "$client|runner/cli/" ':!runner/cli/tools'
+may_include runner/cli/tools "$client|runner/cli/|plugins/|store/|sandbox/host/|runner/server/config/"
+may_include runner/nats "$client|runner/cli/|runner/nats/"
 
 say "shellcheck"
 sources dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources

@@ -1,6 +1,6 @@
 #include <cordon/plugin.hpp>
 
-#include "sandbox/types/digest.hpp"
+#include "base/digest.hpp"
 
 namespace {
 

@@ -3,10 +3,10 @@
 
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "runner/cli/command.hpp"
 #include "runner/client/atomic_file.hpp"
 #include "runner/client/console.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::cli {
 namespace {

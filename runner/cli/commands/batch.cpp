@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "runner/batch/run_batch.hpp"
-#include "runner/batch/survey.hpp"
 #include "runner/cli/job_options.hpp"
+#include "runner/client/batch/run_batch.hpp"
+#include "runner/client/batch/survey.hpp"
 #include "runner/client/console.hpp"
 
 namespace cordon::cli {

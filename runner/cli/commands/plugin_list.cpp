@@ -1,9 +1,9 @@
 // `plugin list` and `plugin show`: what the supervisor has loaded.
+#include "base/text.hpp"
 #include "runner/cli/command.hpp"
 #include "runner/cli/table.hpp"
 #include "runner/client/console.hpp"
 #include "runner/client/record.hpp"
-#include "sandbox/types/text.hpp"
 
 namespace cordon::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include "runner/cli/command.hpp"
 #include "runner/cli/table.hpp"
 #include "runner/client/console.hpp"
-#include "runner/spec/api_limits.hpp"
+#include "runner/protocol/api_limits.hpp"
 
 namespace cordon::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "sandbox/types/text.hpp"
-#include "sandbox/types/version.hpp"
+#include "base/text.hpp"
+#include "base/version.hpp"
 
 namespace cordon::cli {
 namespace {

@@ -1,5 +1,5 @@
 // Commands that need libraries of their own. In `cordon` these functions are weak, and hand over to cordon-tools: the
-// same program, linked with their real definitions from runner/tools.
+// same program, linked with their real definitions from runner/cli/tools.
 #pragma once
 
 #include "runner/cli/command.hpp"

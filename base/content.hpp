@@ -1,0 +1,54 @@
+// Bytes on their way between the store and a sandbox. Small ones travel in memory and live in a database row.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace cordon {
+
+// The largest file or log that is held in memory and in a row.
+inline constexpr Bytes inline_file_limit = 64_KiB;
+// The most that one job's inputs, or its outputs, hold in memory together. The rest goes through files.
+inline constexpr Bytes inline_total_limit = 512_KiB;
+// The most files and folders that one job takes in, and the most that it gives out.
+inline constexpr std::size_t max_job_files = 100'000;
+
+struct Content {
+  // The file on the host that holds the bytes; if empty, `bytes` does.
+  std::string path;
+  std::string bytes;
+  Bytes size;
+};
+
+// The numbers are stored.
+enum class FileKind : std::uint8_t { plain, executable, empty_folder };
+
+// An input or an output. The name has passed check_relative_path().
+struct JobFile {
+  std::string name;
+  FileKind kind = FileKind::plain;
+  Content content;
+};
+
+// Throws if two files, sorted by name, cannot lie in one tree: they share a name, or one is below the other.
+template <class File>
+void check_no_collision(const std::vector<File>& files) {
+  for (auto file = files.begin(); file != files.end(); ++file) {
+    if (file + 1 != files.end() && file[1].name == file->name) {
+      throw error(Code::invalid, "two different inputs are named {}", quoted(file->name));
+    }
+    const std::string folder = file->name + '/';
+    const auto below = std::ranges::lower_bound(file, files.end(), folder, {}, &File::name);
+    if (file->kind != FileKind::empty_folder && below != files.end() && below->name.starts_with(folder)) {
+      throw error(Code::invalid, "the input {} is a file, but {} needs it to be a folder", quoted(file->name),
+                  quoted(below->name));
+    }
+  }
+}
+
+}  // namespace cordon

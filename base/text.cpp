@@ -1,0 +1,105 @@
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <numeric>
+
+#include <boost/nowide/utf/utf.hpp>
+
+#include "base/error.hpp"
+
+namespace cordon {
+namespace {
+
+namespace utf = boost::nowide::utf;
+
+constexpr std::size_t longest_quote = 200;
+
+bool is_code_point(utf::code_point point) { return point != utf::illegal && point != utf::incomplete; }
+
+bool steers_terminal(utf::code_point point) {
+  return point < 0x20 || (point >= 0x7f && point <= 0x9f) || (point >= 0x2028 && point <= 0x202e) ||
+         (point >= 0x2066 && point <= 0x2069);
+}
+
+std::size_t edit_distance(std::string_view left, std::string_view right) {
+  std::vector<std::size_t> row(right.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : left) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const std::size_t replaced = diagonal + (letter == right[i - 1] ? 0 : 1);
+      diagonal = row[i];
+      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+bool is_utf8(std::string_view text) {
+  for (const auto* next = text.begin(); next != text.end();) {
+    if (!is_code_point(utf::utf_traits<char>::decode(next, text.end()))) return false;
+  }
+  return true;
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const auto* next = text.begin(); next != text.end();) {
+    const auto* start = next;
+    const auto point = utf::utf_traits<char>::decode(next, text.end());
+    if (!is_code_point(point)) {
+      next = start + 1;
+      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(*start));
+    } else if (point == '\n') {
+      shown += "\\n";
+    } else if (point == '\t') {
+      shown += "\\t";
+    } else if (steers_terminal(point)) {
+      shown += point < 0x80 ? fmt::format("\\x{:02x}", point) : fmt::format("\\u{:04x}", point);
+    } else {
+      shown.append(start, next);
+    }
+  }
+  return shown;
+}
+
+std::string Quoted::operator()(std::string_view text) const {
+  if (text.size() <= longest_quote) return fmt::format("\"{}\"", printable(text));
+  auto end = longest_quote;
+  while (end > 0 && utf::utf_traits<char>::is_trail(text[end])) --end;
+  return fmt::format("\"{}...\"", printable(text.substr(0, end)));
+}
+
+std::string did_you_mean(std::string_view word, std::span<const std::string_view> valid) {
+  const auto distance = [&](std::string_view each) { return edit_distance(word.substr(0, longest_quote), each); };
+  const auto nearest = std::ranges::min_element(valid, {}, distance);
+  return nearest == valid.end() ? "" : fmt::format("; did you mean {}?", quoted(*nearest));
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (auto end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+void check_relative_path(std::string_view name) {
+  const auto refuse = [&](std::string_view cause) {
+    throw error(Code::invalid, "the name {} {}", quoted(name), cause);
+  };
+  if (!is_utf8(name)) refuse("is not valid UTF-8");
+  if (name.contains('\0')) refuse("contains a NUL character");
+  if (name.size() > PATH_MAX / 2) refuse("is longer than 2048 bytes");
+  for (const auto part : split(name, '/')) {
+    if (part.empty() || part == "." || part == "..") refuse("must be a relative path with no empty, . or .. part");
+    if (part.size() > NAME_MAX) refuse("has a part longer than 255 bytes");
+  }
+}
+
+}  // namespace cordon

@@ -1,0 +1,59 @@
+// Where a batch's jobs come from.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runner/client/batch/items.hpp"
+#include "runner/client/client.hpp"
+#include "runner/client/job_draft.hpp"
+
+namespace cordon::batch {
+
+struct SourceJob {
+  client::JobDraft draft;
+  // Its position in the source, from 0.
+  std::size_t index = 0;
+  // What place() takes.
+  std::size_t line = 0;
+};
+
+class JobSource {
+ public:
+  virtual ~JobSource() = default;
+
+  // A checked job, valid until the next call, or null at the end. A job comes later than those it depends on.
+  // Errors name the place.
+  virtual const SourceJob* next() = 0;
+  // Any thread may call this.
+  [[nodiscard]] virtual std::string place(std::size_t line) const = 0;
+  [[nodiscard]] virtual bool can_rewind() const = 0;
+  virtual void rewind() = 0;
+};
+
+// What the command line gives every job.
+struct JobTemplate {
+  json::object fields;
+  // PATH[:NAME]
+  std::vector<std::string> inputs;
+  std::string stdin_path;
+  // Whether a plugin's job may leave the item unused, as where an array only says how often to run it.
+  bool may_ignore_item = false;
+  // Variables whose values come from the client's environment, so that braces in them are text.
+  std::vector<std::string> inherited_variables;
+};
+
+// `supervisor` is asked about the jobs that these depend on. Without one, they are taken to exist.
+std::unique_ptr<JobSource> templated_jobs(JobTemplate job, std::unique_ptr<ItemSource> items,
+                                          std::optional<client::Client> supervisor);
+std::unique_ptr<JobSource> json_jobs(JobTemplate defaults, LineReader lines, std::optional<client::Client> supervisor);
+
+// Sets a stdin that differs from job to job. It is read more than once, so it cannot be a pipe.
+void set_stdin_of_item(client::JobDraft& job, const std::string& path);
+
+// One line of JSON Lines, with a hint where the file seems to be one JSON document.
+json::value parse_json_line(std::string_view text, json::storage_ptr storage = {});
+
+}  // namespace cordon::batch

@@ -1,0 +1,78 @@
+// The jobs that one thread has submitted and another has yet to see end. It bounds how far the first runs ahead.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "runner/client/batch/preparer.hpp"
+#include "runner/client/batches.hpp"
+
+namespace cordon::batch {
+
+class Ledger {
+ public:
+  struct Entry {
+    std::size_t index = 0;
+    Bytes uploaded;
+    bool skipped = false;
+    // Its key belongs to a job outside the batch.
+    bool elsewhere = false;
+  };
+
+  // What the batch's results will not tell.
+  struct News {
+    // Jobs that may have ended before their line was submitted.
+    std::vector<JobId> to_look_up;
+    // The indexes of skipped jobs whose records nobody needs.
+    std::vector<std::size_t> skipped;
+    std::size_t pending = 0;
+    // The number of jobs, once the last is submitted.
+    std::optional<std::size_t> total;
+  };
+
+  enum class Records { of_jobs_with_outputs, all, none };
+  // `wanted` says which skipped jobs are looked up.
+  explicit Ledger(Records wanted) : wanted_(wanted) {}
+
+  // For the submitting thread. The waits throw Stopped once the ledger is closed.
+  void await_window();
+  // Returns early when half of the pending jobs have ended.
+  void await_progress(Duration limit);
+  void begin_request();
+  void end_request(std::span<const PreparedJob> jobs, std::span<const client::Admission> admissions);
+  void end_submitting();
+
+  // For the collecting thread. Waits, up to the limit, while there is nothing to do.
+  News await_news(Duration limit);
+  // Strikes out the job, once for each line that has it. A result can overtake the answer to its submission, so this
+  // waits for a request that is under way.
+  std::vector<Entry> settle(JobId id);
+  [[nodiscard]] std::vector<JobId> pending_ids();
+  // `held` results wait for their turn to be printed.
+  void report(std::size_t held, std::size_t running);
+  void close();
+
+ private:
+  [[nodiscard]] bool window_is_open() const;
+
+  Records wanted_;
+  std::mutex mutex_;
+  std::condition_variable for_submitter_;
+  std::condition_variable for_collector_;
+  std::unordered_multimap<JobId, Entry> pending_;
+  Bytes pending_bytes_;
+  News news_;
+  std::size_t admitted_ = 0;
+  std::size_t held_ = 0;
+  std::size_t running_ = 0;
+  // Odd while one is under way.
+  std::uint64_t request_marks_ = 0;
+  bool submitting_ = true;
+  bool closed_ = false;
+};
+
+}  // namespace cordon::batch

@@ -1,0 +1,100 @@
+#include "runner/client/batch/line_reader.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/text.hpp"
+#include "runner/client/local_file.hpp"
+#include "runner/protocol/api_limits.hpp"
+
+namespace cordon::batch {
+
+LineReader::LineReader(const std::string& path, Ending ending, const client::StopFlag* stop)
+    : name_(path == "-" ? "stdin" : path),
+      ending_(ending),
+      stop_(stop),
+      file_(std::make_shared<Fd>(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                             : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY))) {
+  struct stat status{};
+  if (!*file_ || ::fstat(file_->get(), &status) < 0) client::refuse_unreadable(name_);
+  if (S_ISDIR(status.st_mode)) client::refuse_unreadable(name_, EISDIR);
+  if (S_ISREG(status.st_mode)) first_offset_ = offset_ = ::lseek(file_->get(), 0, SEEK_CUR);
+}
+
+std::string LineReader::place(std::size_t line) const { return fmt::format("{}:{}", name_, line); }
+
+void LineReader::rewind() {
+  offset_ = first_offset_.value();
+  buffer_.clear();
+  start_ = line_ = 0;
+  after_return_ = ended_ = false;
+}
+
+bool LineReader::fill() {
+  if (ended_) return false;
+  buffer_.erase(0, std::exchange(start_, 0));
+  std::array<char, 64 * 1024> piece;
+  auto wanted = piece.size();
+  if (last_offset_) wanted = std::min(wanted, static_cast<std::size_t>(*last_offset_ - offset_));
+  client::await_ready(file_->get(), POLLIN, stop_);
+  const auto count = TEMP_FAILURE_RETRY(can_rewind() ? ::pread(file_->get(), piece.data(), wanted, offset_)
+                                                     : ::read(file_->get(), piece.data(), wanted));
+  if (count < 0) client::refuse_unreadable(name_);
+  if (count == 0 && wanted > 0 && last_offset_) throw error(Code::invalid, "{} changed while it was read", name_);
+  offset_ += count;
+  buffer_.append(piece.data(), static_cast<std::size_t>(count));
+  ended_ = count == 0;
+  if (ended_) last_offset_ = offset_;
+  return !ended_;
+}
+
+std::string_view LineReader::accept(std::string_view text) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  ++line_;
+  const auto refuse = [&](const std::string& cause) { throw Error(Code::invalid, cause).within(place(line_)); };
+  // Files that were joined have one on later lines too.
+  if (ending_ == Ending::newline && text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  if (size_of(text) > max_job_size && !text.contains('\0')) {
+    refuse(fmt::format("the line is longer than {}", to_string(max_job_size)));
+  }
+  if (!is_utf8(text)) refuse(fmt::format("{} is not valid UTF-8; save the file as UTF-8", quoted(text)));
+  if (text.contains('\0')) refuse("it has a NUL character; use -0 for such a list, or save the file as UTF-8");
+  return text;
+}
+
+std::optional<std::string_view> LineReader::next() {
+  const auto is_end = [this](char letter) {
+    return ending_ == Ending::nul ? letter == '\0' : letter == '\n' || letter == '\r';
+  };
+  for (std::size_t scanned = 0;;) {
+    if (start_ < buffer_.size() && std::exchange(after_return_, false) && buffer_[start_] == '\n') ++start_;
+    const auto rest = std::string_view(buffer_).substr(start_);
+    const auto* end = std::find_if(rest.begin() + scanned, rest.end(), is_end);
+    if (end != rest.end() || size_of(rest) > max_job_size) {
+      const std::string_view text(rest.begin(), end);
+      after_return_ = end != rest.end() && *end == '\r';
+      start_ += text.size() + 1;
+      return accept(text);
+    }
+    scanned = rest.size();
+    if (fill()) continue;
+    if (scanned == 0) return std::nullopt;
+    start_ = buffer_.size();
+    return accept(buffer_);
+  }
+}
+
+std::optional<std::string_view> LineReader::next_filled() {
+  const std::string_view blank = ending_ == Ending::newline ? " \t" : "";
+  auto text = next();
+  while (text && text->find_first_not_of(blank) == std::string_view::npos) text = next();
+  return text;
+}
+
+}  // namespace cordon::batch

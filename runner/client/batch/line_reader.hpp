@@ -1,0 +1,54 @@
+// Lines of UTF-8 text as people save them: with or without a byte-order mark or a last line end, and with any kind.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "runner/client/stop_flag.hpp"
+
+namespace cordon::batch {
+
+class LineReader {
+ public:
+  enum class Ending { newline, nul };
+
+  // "-" is stdin. `stop` may be null.
+  LineReader(const std::string& path, Ending ending, const client::StopFlag* stop);
+
+  // Valid until the next call. It returns as soon as a pipe has given one line. Errors name the place.
+  std::optional<std::string_view> next();
+  // The same, without blank lines.
+  std::optional<std::string_view> next_filled();
+  // That of the last line, from 1.
+  [[nodiscard]] std::size_t line() const { return line_; }
+  // "jobs.txt:7"
+  [[nodiscard]] std::string place(std::size_t line) const;
+
+  // Whether it is a file, and not a pipe.
+  [[nodiscard]] bool can_rewind() const { return first_offset_.has_value(); }
+  // Starts again. A copy reads on its own.
+  void rewind();
+
+ private:
+  bool fill();
+  std::string_view accept(std::string_view text);
+
+  std::string name_;
+  Ending ending_;
+  const client::StopFlag* stop_;
+  std::shared_ptr<Fd> file_;
+  std::optional<off_t> first_offset_;
+  // Where the first reading ended, so that a second gives the lines that were checked and no more.
+  std::optional<off_t> last_offset_;
+  off_t offset_ = 0;
+  std::string buffer_;
+  std::size_t start_ = 0;
+  std::size_t line_ = 0;
+  bool after_return_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace cordon::batch

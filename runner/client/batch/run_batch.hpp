@@ -1,0 +1,29 @@
+// One run of a batch, from its source to its summary.
+#pragma once
+
+#include "runner/client/batch/job_source.hpp"
+#include "runner/client/batch/printer.hpp"
+#include "runner/client/batches.hpp"
+#include "runner/client/output_folder.hpp"
+
+namespace cordon::batch {
+
+struct RunOptions {
+  // Empty for a batch that gets a new name, and cannot be resumed.
+  std::string name;
+  client::BatchLimits limits;
+  client::WhenFull when_full = client::WhenFull::wait;
+  // Ends once the jobs are in, and prints the batch's name or, for records, each job's id.
+  bool detach = false;
+  Printer::Options printing;
+  bool progress_bar = true;
+  // Null to leave the outputs with the supervisor.
+  client::OutputFolder* folder = nullptr;
+  // Added to the commands that it suggests, such as " --tenant shop".
+  std::string common_options;
+};
+
+// Returns the exit status. `stop` is the flag of the client and of the source; it is raised by the end.
+int run_batch(client::Client& client, client::StopFlag& stop, JobSource& source, const RunOptions& options);
+
+}  // namespace cordon::batch

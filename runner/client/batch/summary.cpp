@@ -1,0 +1,39 @@
+#include "runner/client/batch/summary.hpp"
+
+#include "runner/client/console.hpp"
+
+namespace cordon::batch {
+
+std::string brief_work(const client::Record& record) {
+  constexpr std::size_t kept_at_each_end = 40;
+  auto work = client::describe_work(parse_json(record.text).as_object());
+  if (work.size() <= 2 * kept_at_each_end + 3) return work;
+  // What tells jobs apart mostly stands last.
+  auto head = kept_at_each_end;
+  auto tail = work.size() - kept_at_each_end;
+  while (!is_utf8(std::string_view(work).substr(0, head))) --head;
+  while (!is_utf8(std::string_view(work).substr(tail))) ++tail;
+  return work.replace(head, tail - head, "...");
+}
+
+void Summary::add(const client::Record& record) {
+  ++counts_[record.state];
+  if (record.state == State::failed) {
+    auto& alike = failures_[record.reason];
+    if (alike.count++ == 0) alike.example = fmt::format("job {}: {}", number(record.id), record.message);
+  }
+  if (!record.files_left.empty() && left_files_.count++ == 0) left_files_.example = describe_files_left(record);
+}
+
+void Summary::print(std::string_view subject) const {
+  auto outcome = counts_.total() > 0 || skipped_ == 0 ? counts_.describe() : "";
+  if (skipped_ > 0) outcome += fmt::format("{}{} skipped as done before", outcome.empty() ? "" : ", ", skipped_);
+  console::notice("{}: {} in {}", subject, outcome, to_string(elapsed()));
+  for (const auto& [reason, alike] : failures_) {
+    console::notice("  {} {}, {}{}", alike.count, name(reason), alike.count > 1 ? "first " : "", alike.example);
+  }
+  if (left_files_.count > 0) console::notice(left_files_.example);
+  if (left_files_.count > 1) console::notice("{} left files too", console::counted(left_files_.count - 1, "other job"));
+}
+
+}  // namespace cordon::batch

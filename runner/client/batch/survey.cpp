@@ -1,0 +1,119 @@
+#include "runner/client/batch/survey.hpp"
+
+#include <tuple>
+#include <utility>
+
+#include "runner/client/batches.hpp"
+#include "runner/client/digest_map.hpp"
+#include "runner/protocol/api_limits.hpp"
+
+namespace cordon::batch {
+namespace {
+
+// Asks the supervisor about each kind of job once: of a million jobs, most differ only in what it does not judge.
+class ConfigurationCheck {
+ public:
+  ConfigurationCheck(const JobSource& source, client::Client& supervisor) : source_(source), supervisor_(supervisor) {}
+
+  void add(const SourceJob& job) {
+    const auto& spec = job.draft.spec;
+    for (const auto& batch : spec.after_batch) check_batch_exists(batch, job.line);
+    const bool has_inputs = !job.draft.inputs.empty() || !spec.inputs.empty() || !spec.after.empty();
+    const auto judged = [](auto& of) {
+      return std::tie(of.plugin, of.params, of.limits, of.mounts, of.network, of.pool, of.learn);
+    };
+    const auto uses = [](const JobSpec& of, bool inputs) {
+      return std::tuple(!of.env.empty(), !of.outputs.empty(), inputs);
+    };
+    if (has_kind_ && judged(spec) == judged(std::as_const(kind_)) &&
+        uses(spec, has_inputs) == uses(kind_, !kind_.inputs.empty())) {
+      return;
+    }
+    has_kind_ = true;
+    kind_ = {};
+    judged(kind_) = judged(spec);
+    if (spec.plugin.empty()) kind_.command = {"true"};
+    if (!spec.env.empty()) kind_.env = {{"NAME", "value"}};
+    if (!spec.outputs.empty()) kind_.outputs = {"output"};
+    if (has_inputs) kind_.inputs = {{"input", FileKind::empty_folder}};
+    const auto text = canonical_json(kind_);
+    if (seen_.increment(client::fingerprint(text)) > 1) return;
+    if (lines_.size() == max_bulk_lines || size_of(body_) + size_of(text) >= max_job_size) flush();
+    body_.append(text).append("\n");
+    lines_.push_back(job.line);
+  }
+
+  void flush() {
+    if (lines_.empty()) return;
+    try {
+      client::check_lines(supervisor_, body_);
+    } catch (const Error& failure) {
+      throw failure.line == 0 ? failure : at_place(failure, source_.place(lines_.at(failure.line - 1)));
+    }
+    body_.clear();
+    lines_.clear();
+  }
+
+ private:
+  void check_batch_exists(const std::string& name, std::size_t line) {
+    if (seen_.increment(client::fingerprint("batch " + name)) > 1) return;
+    try {
+      client::get_batch(supervisor_, name);
+    } catch (const Error& failure) {
+      throw failure.within("after_batch").within(source_.place(line));
+    }
+  }
+
+  const JobSource& source_;
+  client::Client& supervisor_;
+  bool has_kind_ = false;
+  JobSpec kind_;
+  client::DigestMap seen_;
+  std::string body_;
+  std::vector<std::size_t> lines_;
+};
+
+void check_whole_job(const client::JobDraft& job, client::DigestMap& keys) {
+  const auto files = job.files();
+  if (files.empty() && job.spec.key.empty() && job.spec.stdin_text.empty()) return;
+  for (const auto& file : files) file->check_readable();
+  const auto text = job.to_json();
+  if (job.spec.key.empty()) return;
+  const auto mark = client::fingerprint(text);
+  if (keys.claim(client::fingerprint(job.spec.key), mark) != mark) {
+    throw error(Code::key_reused, "an earlier line gives the key {} to a different job", quoted(job.spec.key));
+  }
+}
+
+}  // namespace
+
+Error at_place(const Error& failure, std::string_view place) {
+  std::string_view cause = failure.what();
+  if (const auto prefix = fmt::format("line {}: ", failure.line); cause.starts_with(prefix)) {
+    cause.remove_prefix(prefix.size());
+  }
+  return error(failure.code, "{}: {}", place, cause);
+}
+
+Survey survey(JobSource& source, client::Client* supervisor) {
+  Survey found;
+  client::DigestMap keys;
+  std::optional<ConfigurationCheck> configuration;
+  if (supervisor != nullptr) configuration.emplace(source, *supervisor);
+  while (const auto* job = source.next()) {
+    if (client::caught_signal() != 0) throw client::Stopped();
+    try {
+      check_whole_job(job->draft, keys);
+    } catch (const Error& failure) {
+      throw failure.within(source.place(job->line));
+    }
+    if (configuration) configuration->add(*job);
+    ++found.jobs;
+    found.has_keys |= !job->draft.spec.key.empty();
+  }
+  if (configuration) configuration->flush();
+  source.rewind();
+  return found;
+}
+
+}  // namespace cordon::batch

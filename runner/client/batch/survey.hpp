@@ -1,0 +1,19 @@
+// Reads a file of jobs to its end before any is submitted, so that a bad one submits nothing.
+#pragma once
+
+#include "runner/client/batch/job_source.hpp"
+
+namespace cordon::batch {
+
+struct Survey {
+  std::size_t jobs = 0;
+  bool has_keys = false;
+};
+
+// Throws for the first bad job, and else rewinds the source. Without a supervisor, its configuration is not checked.
+Survey survey(JobSource& source, client::Client* supervisor);
+
+// The supervisor's error for a line of a request, as one for that place in the source.
+Error at_place(const Error& failure, std::string_view place);
+
+}  // namespace cordon::batch

@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "runner/client/batch/job_source.hpp"
+#include "runner/client/batch/pattern.hpp"
+#include "runner/client/jobs.hpp"
+#include "runner/protocol/job_checks.hpp"
+#include "runner/protocol/job_fields.hpp"
+
+namespace cordon::batch {
+namespace {
+
+using PatternPair = std::pair<Pattern, Pattern>;
+
+void check_outputs(std::vector<std::string>& globs) {
+  try {
+    checks::outputs(globs);
+  } catch (const Error& failure) {
+    const auto leaves_job = [](const auto& glob) { return glob.starts_with('/') || glob.starts_with("../"); };
+    if (std::ranges::none_of(globs, leaves_job)) throw;
+    throw error(
+        failure.code,
+        "{}; an input with such a path keeps only its base name, so write {{/.}} or {{/}} here and in the command",
+        failure.what());
+  }
+}
+
+// Holds one job, and rewrites for each item only the parts that have placeholders.
+class TemplatedJobs final : public JobSource {
+ public:
+  TemplatedJobs(JobTemplate job, std::unique_ptr<ItemSource> items, std::optional<client::Client> supervisor)
+      : items_(std::move(items)), supervisor_(std::move(supervisor)) {
+    // Their normal form would spoil {//}.
+    std::vector<std::string> outputs;
+    if (const auto* given = job.fields.if_contains("outputs")) fields::read(*given, outputs);
+    job.fields.erase("outputs");
+    auto& spec = job_.draft.spec = parse_job(job.fields);
+
+    for (const auto& word : spec.command) command_.push_back(read_pattern(word));
+    for (const auto& glob : outputs) outputs_.push_back(read_pattern(glob));
+    for (const auto& [name, value] : spec.params) params_.emplace_back(read_pattern(name), read_pattern(value));
+    for (const auto& [name, value] : spec.labels) labels_.emplace_back(read_pattern(name), read_pattern(value));
+    for (const auto& [name, value] : spec.env) {
+      if (std::ranges::count(job.inherited_variables, name) > 0) {
+        inherited_env_[name] = value;
+      } else {
+        env_.emplace_back(read_pattern(name), read_pattern(value));
+      }
+    }
+    if (!spec.replace.empty()) replace_ = read_pattern(spec.replace);
+    if (!spec.key.empty()) key_ = read_pattern(spec.key);
+    for (const auto& input : job.inputs) read_input(input);
+    if (auto path = read_pattern(job.stdin_path); !path.is_constant()) {
+      stdin_ = std::move(path);
+    } else if (!job.stdin_path.empty()) {
+      job_.draft.set_stdin(job.stdin_path, nullptr);
+    }
+    if (!has_placeholder_ && !(command_.empty() && job.may_ignore_item)) append_item();
+    if (!command_.empty() && command_.front().is_constant()) add_local_program();
+    shared_inputs_ = job_.draft.inputs.size();
+  }
+
+  const SourceJob* next() override {
+    if (!items_->next(item_)) return nullptr;
+    job_.index = item_.number++;
+    job_.line = item_.line;
+    try {
+      expand_fields();
+      expand_files();
+    } catch (const Error& failure) {
+      throw failure.within(place(item_.line));
+    }
+    return &job_;
+  }
+  [[nodiscard]] std::string place(std::size_t line) const override { return items_->place(line); }
+  [[nodiscard]] bool can_rewind() const override { return items_->can_rewind(); }
+  void rewind() override {
+    items_->rewind();
+    item_.number = 0;
+  }
+
+ private:
+  Pattern read_pattern(std::string_view text) {
+    Pattern pattern(text, items_->columns());
+    has_placeholder_ |= !pattern.is_constant();
+    return pattern;
+  }
+
+  // The colon is found before any value is put in, since a value may have one.
+  void read_input(std::string_view text) {
+    if (read_pattern(text).is_constant()) return job_.draft.add_input(client::parse_input_path(text));
+    auto colon = std::min(text.rfind(':'), text.size());
+    if (text.find('}', colon) < text.find('{', colon)) colon = text.size();
+    inputs_.emplace_back(read_pattern(text.substr(0, colon)),
+                         read_pattern(text.substr(std::min(colon + 1, text.size()))));
+  }
+
+  // As GNU parallel does where no placeholder is given.
+  void append_item() {
+    if (!items_->columns().empty()) {
+      throw error(Code::usage, "the job uses no column; name one, like {{{}}}", items_->columns().front());
+    }
+    if (command_.empty()) throw Error(Code::usage, "the job has no {}; put it in --param, --stdin or --input");
+    command_.emplace_back("{}");
+    job_.draft.spec.command.emplace_back();
+  }
+
+  void add_local_program() {
+    auto& draft = job_.draft;
+    const auto program = draft.local_program();
+    if (program.empty() || (supervisor_ && client::inherits(*supervisor_, draft.spec.after, program))) return;
+    // An input of each item may have that name.
+    if (std::ranges::any_of(inputs_, [&](const auto& input) {
+          return input.second.is_constant() &&
+                 std::filesystem::path(input.second.expand({})).lexically_normal() == program;
+        })) {
+      return;
+    }
+    draft.add_input({program});
+  }
+
+  void expand_pairs(const std::vector<PatternPair>& patterns, TextMap& pairs) const {
+    pairs.clear();
+    for (const auto& [name, value] : patterns) pairs[name.expand(item_)] = value.expand(item_);
+  }
+
+  void expand_fields() {
+    auto& spec = job_.draft.spec;
+    for (std::size_t i = 0; i < command_.size(); ++i) {
+      if (!command_[i].is_constant()) spec.command[i] = command_[i].expand(item_);
+    }
+    spec.outputs.clear();
+    for (const auto& glob : outputs_) spec.outputs.push_back(glob.expand_glob(item_));
+    expand_pairs(params_, spec.params);
+    expand_pairs(labels_, spec.labels);
+    expand_pairs(env_, spec.env);
+    spec.env.insert(inherited_env_.begin(), inherited_env_.end());
+    if (replace_) spec.replace = replace_->expand(item_);
+    if (key_) spec.key = key_->expand(item_);
+
+    const auto check = [](std::string_view field, auto rule, auto& value) {
+      try {
+        rule(value);
+      } catch (const Error& failure) {
+        throw failure.within(field);
+      }
+    };
+    if (!command_.empty()) check("command", checks::command, spec.command);
+    if (key_) check("--key", checks::key, spec.key);
+    if (replace_) check("--replace", checks::key, spec.replace);
+    check("--env", checks::environment, spec.env);
+    check("--output", check_outputs, spec.outputs);
+    check("--param", checks::parameters, spec.params);
+    check("--label", checks::labels, spec.labels);
+  }
+
+  void expand_files() {
+    auto& draft = job_.draft;
+    draft.inputs.resize(shared_inputs_);
+    for (const auto& [path, name] : inputs_) draft.add_input({path.expand(item_), name.expand(item_)});
+    if (!command_.empty() && !command_.front().is_constant()) add_local_program();
+    if (stdin_) set_stdin_of_item(draft, stdin_->expand(item_));
+  }
+
+  std::unique_ptr<ItemSource> items_;
+  std::optional<client::Client> supervisor_;
+  std::vector<Pattern> command_;
+  std::vector<Pattern> outputs_;
+  std::vector<PatternPair> params_;
+  std::vector<PatternPair> labels_;
+  std::vector<PatternPair> inputs_;
+  std::vector<PatternPair> env_;
+  TextMap inherited_env_;
+  std::optional<Pattern> key_;
+  std::optional<Pattern> replace_;
+  std::optional<Pattern> stdin_;
+  bool has_placeholder_ = false;
+  std::size_t shared_inputs_ = 0;
+  Item item_;
+  SourceJob job_;
+};
+
+}  // namespace
+
+std::unique_ptr<JobSource> templated_jobs(JobTemplate job, std::unique_ptr<ItemSource> items,
+                                          std::optional<client::Client> supervisor) {
+  return std::make_unique<TemplatedJobs>(std::move(job), std::move(items), std::move(supervisor));
+}
+
+void set_stdin_of_item(client::JobDraft& job, const std::string& path) {
+  std::error_code absent;
+  if (path == "-" || (path != "/dev/null" && std::filesystem::is_other(path, absent))) {
+    throw error(Code::invalid, "the stdin of one job in a batch must be a regular file, which {} is not", quoted(path));
+  }
+  job.set_stdin(path, nullptr);
+}
+
+}  // namespace cordon::batch

@@ -1,1 +1,0 @@
-cordon_library(cordon_config LINK cordon_spec cordon_host)

@@ -1,0 +1,3 @@
+cordon_library(cordon_protocol LINK cordon_base cordon_plugins Boost::json)
+
+cordon_add_subfolders()

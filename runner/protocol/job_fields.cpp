@@ -1,0 +1,131 @@
+#include "runner/protocol/job_fields.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+
+namespace cordon::fields {
+namespace {
+
+[[noreturn]] void expected(std::string_view what, const json::value& found) {
+  throw error(Code::invalid, "expected {}, not the {} {}", what, json::to_string(found.kind()).data(),
+              printable(json::serialize(found).substr(0, 60)));
+}
+
+}  // namespace
+
+std::string scalar_text(const json::value& value) {
+  if (value.is_string()) return std::string(value.get_string());
+  if (value.is_double()) return fmt::format("{}", value.get_double());
+  if (value.is_number() || value.is_bool()) return json::serialize(value);
+  expected("a string or a number", value);
+}
+
+void read(const json::value& value, std::string& text) {
+  if (!value.is_string()) expected("a string", value);
+  text = std::string_view(value.get_string());
+}
+
+void read(const json::value& value, bool& flag) {
+  if (!value.is_bool()) expected("true or false", value);
+  flag = value.get_bool();
+}
+
+void read(const json::value& value, std::int64_t& integer) { integer = parse_integer(scalar_text(value)); }
+void read(const json::value& value, Duration& duration) { duration = parse_duration(scalar_text(value)); }
+void read(const json::value& value, std::optional<Duration>& duration) { read(value, duration.emplace()); }
+
+void read(const json::value& value, Deadline& deadline) {
+  const auto text = scalar_text(value);
+  if (text.contains(':') || text.find('-', 1) != std::string::npos) {
+    deadline = std::chrono::floor<std::chrono::milliseconds>(parse_timestamp(text));
+  } else {
+    deadline = parse_duration(text);
+  }
+}
+
+void read(const json::value& value, TextMap& map) {
+  if (!value.is_object()) expected("an object of names and values", value);
+  for (const auto& entry : value.get_object()) {
+    // The value stays out of the message, since it may be a secret.
+    if (!entry.value().is_primitive() || entry.value().is_null()) {
+      throw error(Code::invalid, "the value of {} must be a string, a number or a boolean", quoted(entry.key()));
+    }
+    map.insert_or_assign(std::string(entry.key()), scalar_text(entry.value()));
+  }
+}
+
+void read(const json::value& value, InputRef& input) {
+  if (!value.is_object()) expected(R"({"file": ID, "name": NAME}, with an ID from POST /v1/files)", value);
+  bool executable = false;
+  bool folder = false;
+  for (const auto& entry : value.get_object()) {
+    const std::string_view field = entry.key();
+    if (field == "name") {
+      read(entry.value(), input.name);
+    } else if (field == "file") {
+      read(entry.value(), input.file);
+    } else if (field == "executable" || field == "folder") {
+      read(entry.value(), field == "folder" ? folder : executable);
+    } else {
+      constexpr std::array<std::string_view, 4> known{"name", "file", "executable", "folder"};
+      throw error(Code::invalid, "unknown field {}{}", quoted(field), did_you_mean(field, known));
+    }
+  }
+  check_relative_path(input.name);
+  if (folder != input.file.empty()) {
+    throw error(Code::invalid, R"({} needs either "file" or "folder": true)", quoted(input.name));
+  }
+  if (folder || executable) input.kind = folder ? FileKind::empty_folder : FileKind::executable;
+}
+
+void read(const json::value& value, JobRef& job) {
+  if (value.is_int64() && value.get_int64() > 0) {
+    job = JobId(value.get_int64());
+  } else if (value.is_string()) {
+    job = std::string(value.get_string());
+  } else {
+    expected("a job's id as a number or its key as a string", value);
+  }
+}
+
+void write(std::string& out, const std::string& text) { append_json_string(out, text); }
+void write(std::string& out, bool flag) { out += flag ? "true" : "false"; }
+void write(std::string& out, std::int64_t integer) { out += std::to_string(integer); }
+void write(std::string& out, Duration duration) { write(out, fmt::format("{}us", duration.count())); }
+void write(std::string& out, const std::optional<Duration>& duration) { write(out, duration.value()); }
+
+void write(std::string& out, const Deadline& deadline) {
+  if (const auto* time = std::get_if<Timestamp>(&deadline)) return write(out, to_string(*time));
+  write(out, std::get<Duration>(deadline));
+}
+
+void write(std::string& out, const TextMap& map) {
+  out += '{';
+  for (const auto& [name, value] : map) {
+    if (out.back() != '{') out += ',';
+    write(out, name);
+    out += ':';
+    write(out, value);
+  }
+  out += '}';
+}
+
+void write(std::string& out, const InputRef& input) {
+  out += R"({"name":)";
+  write(out, input.name);
+  if (input.kind == FileKind::empty_folder) {
+    out += R"(,"folder":true})";
+    return;
+  }
+  out += R"(,"file":)";
+  write(out, input.file);
+  out += input.kind == FileKind::executable ? R"(,"executable":true})" : "}";
+}
+
+void write(std::string& out, const JobRef& job) {
+  if (const auto* id = std::get_if<JobId>(&job)) return write(out, number(*id));
+  write(out, std::get<std::string>(job));
+}
+
+}  // namespace cordon::fields

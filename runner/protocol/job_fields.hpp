@@ -1,0 +1,59 @@
+// Reads and writes each type of value that a job has. The readers throw Code::invalid.
+#pragma once
+
+#include "runner/protocol/job_spec.hpp"
+
+namespace cordon::fields {
+
+using Deadline = decltype(JobSpec::deadline);
+
+// A string, number or boolean as text.
+std::string scalar_text(const json::value& value);
+
+void read(const json::value& value, std::string& text);
+void read(const json::value& value, bool& flag);
+void read(const json::value& value, std::int64_t& integer);
+void read(const json::value& value, Duration& duration);
+void read(const json::value& value, std::optional<Duration>& duration);
+void read(const json::value& value, Deadline& deadline);
+void read(const json::value& value, TextMap& map);
+void read(const json::value& value, InputRef& input);
+void read(const json::value& value, JobRef& job);
+
+// A lone value stands for a list of one.
+template <class T>
+void read(const json::value& value, std::vector<T>& list) {
+  if (!value.is_array()) return read(value, list.emplace_back());
+  list.reserve(value.get_array().size());
+  for (const auto& each : value.get_array()) read(each, list.emplace_back());
+}
+
+// The writers append JSON.
+void write(std::string& out, const std::string& text);
+void write(std::string& out, bool flag);
+void write(std::string& out, std::int64_t integer);
+void write(std::string& out, Duration duration);
+void write(std::string& out, const std::optional<Duration>& duration);
+void write(std::string& out, const Deadline& deadline);
+void write(std::string& out, const TextMap& map);
+void write(std::string& out, const InputRef& input);
+void write(std::string& out, const JobRef& job);
+
+template <class T>
+void write(std::string& out, const std::vector<T>& list) {
+  out += '[';
+  for (const auto& each : list) {
+    if (&each != list.data()) out += ',';
+    write(out, each);
+  }
+  out += ']';
+}
+
+template <class T>
+std::string to_json(const T& value) {
+  std::string out;
+  write(out, value);
+  return out;
+}
+
+}  // namespace cordon::fields

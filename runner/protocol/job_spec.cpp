@@ -1,0 +1,149 @@
+#include "runner/protocol/job_spec.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/text.hpp"
+#include "runner/protocol/job_checks.hpp"
+#include "runner/protocol/job_fields.hpp"
+
+namespace cordon {
+namespace {
+
+struct Field {
+  JobOption option;
+  std::function<void(const json::value&, JobSpec&)> read;
+  std::function<bool(const JobSpec&)> is_given;
+  std::function<void(std::string&, const JobSpec&)> write;
+};
+
+template <class T>
+bool has_value(const T& value) {
+  if constexpr (requires { value.empty(); }) {
+    return !value.empty();
+  } else {
+    return value != T{};
+  }
+}
+
+template <class T>
+Field member_field(T JobSpec::* member, JobOption option, void (*check)(T&) = nullptr) {
+  return {std::move(option),
+          [=](const json::value& value, JobSpec& spec) {
+            fields::read(value, spec.*member);
+            if (check != nullptr) check(spec.*member);
+          },
+          [=](const JobSpec& spec) { return has_value(spec.*member); },
+          [=](std::string& out, const JobSpec& spec) { fields::write(out, spec.*member); }};
+}
+
+Field limit_field(const LimitOption& limit) {
+  constexpr std::array<std::string_view, 4> placeholders{"DURATION", "SIZE", "CORES", "N"};
+  std::string flag(limit.name);
+  std::ranges::replace(flag, '_', '-');
+  auto help = limit.standard == 0 ? std::string(limit.help)
+                                  : fmt::format("{} (default {})", limit.help, limit.show(limit.standard));
+  return {{limit.name, flag, OptionShape::value, placeholders.at(static_cast<std::size_t>(limit.unit)), help},
+          [&](const json::value& value, JobSpec& spec) {
+            spec.limits[limit.limit] = limit.parse(fields::scalar_text(value));
+          },
+          [&](const JobSpec& spec) { return spec.limits[limit.limit] != 0; },
+          [&](std::string& out, const JobSpec& spec) { fields::write(out, limit.exact(spec.limits[limit.limit])); }};
+}
+
+// Stored keys compare the text that this order gives, so a new field must leave that of other jobs as it is.
+std::vector<Field> make_fields() {
+  using enum OptionShape;
+  using S = JobSpec;
+  std::vector<Field> table;
+  const auto add = [&]<class T>(T S::* member, JobOption option, void (*check)(T&) = nullptr) {
+    table.push_back(member_field(member, std::move(option), check));
+  };
+  add(&S::command, {"command", "", list, "", ""}, checks::command);
+  add(&S::plugin, {"plugin", "plugin", value, "NAME", "Run a plugin instead of a command"}, checks::one_name);
+  add(&S::params, {"params", "param", pairs, "K=V", "A parameter of the plugin"}, checks::parameters);
+  add(&S::key, {"key", "key", value, "KEY", "Idempotency key: the same key and job give the first job back"},
+      checks::key);
+  add(&S::item, {"item", "", value, "", ""}, checks::key);
+  for (const auto& limit : limit_options()) table.push_back(limit_field(limit));
+  add(&S::deadline, {"deadline", "deadline", value, "WHEN", "A duration from submission, or an RFC 3339 time"});
+  add(&S::env, {"env", "env", pairs, "NAME[=VALUE]", "Add to the job's clean environment"}, checks::environment);
+  add(&S::stdin_text, {"stdin_text", "", value, "", ""});
+  add(&S::stdin_file, {"stdin_file", "", value, "", ""});
+  add(&S::inputs, {"inputs", "", list, "", ""}, checks::inputs);
+  add(&S::outputs, {"outputs", "output", list, "GLOB", "Files or folders to keep"}, checks::outputs);
+  add(&S::mounts, {"mounts", "mount", list, "NAME", "A host folder that the operator declared"}, checks::names);
+  add(&S::network, {"network", "network", flag, "", "Use the host's network, if the tenant may"});
+  add(&S::priority, {"priority", "priority", value, "N", "Higher runs first, within the tenant"}, checks::priority);
+  add(&S::pool, {"pool", "pool", value, "NAME", "The pool of workers to run in"}, checks::one_name);
+  add(&S::labels, {"labels", "label", pairs, "K=V", "A label to select the job by"}, checks::labels);
+  add(&S::delay, {"delay", "delay", value, "DURATION", "Start no sooner than this after submission"});
+  add(&S::retries, {"retries", "retries", value, "N", "Further attempts after a failure"}, checks::retries);
+  add(&S::backoff, {"backoff", "backoff", value, "DURATION", "Wait before the first retry; it doubles (default 1s)"});
+  add(&S::at_most_once, {"at_most_once", "at-most-once", flag, "", "Never start again after an interruption"});
+  add(&S::after, {"after", "after", jobs, "ID", "Start when that job has succeeded, with its outputs as inputs"});
+  add(&S::after_any, {"after_any", "after-any", jobs, "ID", "Start when that job has ended"});
+  add(&S::after_batch, {"after_batch", "after-batch", list, "NAME", "Start when all of that batch has ended"},
+      checks::names);
+  add(&S::replace, {"replace", "replace", value, "NAME", "Take the place of the queued job with this NAME"},
+      checks::key);
+  add(&S::learn, {"learn", "", flag, "", ""});
+  return table;
+}
+
+const std::vector<Field>& job_fields() {
+  static const auto table = make_fields();
+  return table;
+}
+
+const Field& find_field(std::string_view name) {
+  for (const auto& field : job_fields()) {
+    if (field.option.name == name) return field;
+  }
+  std::vector<std::string_view> known;
+  for (const auto& field : job_fields()) known.push_back(field.option.name);
+  throw error(Code::invalid, "unknown field {}{}", quoted(name), did_you_mean(name, known));
+}
+
+}  // namespace
+
+std::span<const JobOption> job_options() {
+  static const auto options = [] {
+    std::vector<JobOption> list;
+    for (const auto& field : job_fields()) list.push_back(field.option);
+    return list;
+  }();
+  return options;
+}
+
+JobSpec parse_job(const json::value& job) {
+  if (!job.is_object()) throw Error(Code::invalid, R"(a job is a JSON object, like {"command": ["echo", "hi"]})");
+  JobSpec spec;
+  for (const auto& entry : job.get_object()) {
+    const Field& field = find_field(entry.key());
+    if (entry.value().is_null()) continue;
+    if (field.option.name == "command" && !entry.value().is_array()) {
+      throw Error(Code::invalid, R"(command: expected an array of arguments, like ["sh", "-c", "echo hi"])");
+    }
+    try {
+      field.read(entry.value(), spec);
+    } catch (const Error& failure) {
+      throw failure.within(field.option.name);
+    }
+  }
+  checks::whole_job(spec);
+  return spec;
+}
+
+std::string canonical_json(const JobSpec& spec) {
+  std::string out = "{";
+  for (const auto& field : job_fields()) {
+    if (!field.is_given(spec) || field.option.name == "key" || field.option.name == "item") continue;
+    out.append(out.size() > 1 ? ",\"" : "\"").append(field.option.name).append("\":");
+    field.write(out, spec);
+  }
+  out += '}';
+  return out;
+}
+
+}  // namespace cordon

@@ -1,0 +1,93 @@
+// A job as it is submitted. One table defines each option for JSON and the command line.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/content.hpp"
+#include "base/limits.hpp"
+#include "runner/protocol/json.hpp"
+
+namespace cordon {
+
+struct InputRef {
+  std::string name;
+  FileKind kind = FileKind::plain;
+  // From POST /v1/files. Empty for a folder.
+  std::string file;
+};
+
+// A job, by its id or its key.
+using JobRef = std::variant<JobId, std::string>;
+using TextMap = std::map<std::string, std::string, std::less<>>;
+
+// Empty and zero mean not given. Defaults are applied later, so that a key compares what the user wrote.
+struct JobSpec {
+  std::vector<std::string> command;
+  std::string plugin;
+  // Numbers and booleans are kept as their text.
+  TextMap params;
+  std::string key;
+  // Identifies the job within its batch, across runs of that batch.
+  std::string item;
+  Limits limits;
+  std::variant<std::monostate, Duration, Timestamp> deadline;
+  TextMap env;
+  std::string stdin_text;
+  std::string stdin_file;
+  // Sorted by name.
+  std::vector<InputRef> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> mounts;
+  bool network = false;
+  std::int64_t priority = 0;
+  std::string pool;
+  TextMap labels;
+  Duration delay{};
+  std::int64_t retries = 0;
+  std::optional<Duration> backoff;
+  bool at_most_once = false;
+  std::vector<JobRef> after;
+  std::vector<JobRef> after_any;
+  std::vector<std::string> after_batch;
+  std::string replace;
+  // Report the system calls that the job makes beyond the strict profile.
+  bool learn = false;
+};
+
+// How an option's command-line values become JSON.
+enum class OptionShape {
+  flag,   // true
+  value,  // a string; numbers may be given as strings
+  list,   // repeatable: an array of strings
+  pairs,  // repeatable, NAME=VALUE: an object
+  jobs,   // repeatable: an array of ids, as numbers, and keys
+};
+
+struct JobOption {
+  std::string_view name;
+  // Without its dashes. Empty where the CLI has no such option, or builds the value itself.
+  std::string flag;
+  OptionShape shape;
+  std::string_view placeholder;
+  std::string help;
+};
+
+std::span<const JobOption> job_options();
+
+// Checks everything that needs neither the config nor the store. Throws Code::invalid, naming the field.
+JobSpec parse_job(const json::value& job);
+
+// Equal jobs give equal text. It leaves out `key` and `item`, which name a job rather than describe it.
+std::string canonical_json(const JobSpec& spec);
+
+// Throws unless the name suits a tenant, batch, pool, mount or plugin: 1 to 200 bytes of printable UTF-8.
+void check_name(std::string_view name);
+
+}  // namespace cordon

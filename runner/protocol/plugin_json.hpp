@@ -1,0 +1,16 @@
+// Plugins as GET /v1/plugins gives them. docs/plugins.md lists the fields.
+#pragma once
+
+#include <string_view>
+
+#include "plugins/registry.hpp"
+#include "runner/protocol/json.hpp"
+
+namespace cordon {
+
+json::object plugin_json(std::string_view name, const plugins::Entry& entry);
+
+// {"plugins": [...]}, by name.
+json::object plugins_json(const plugins::Registry& registry);
+
+}  // namespace cordon

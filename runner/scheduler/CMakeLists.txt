@@ -1,1 +1,0 @@
-cordon_library(cordon_scheduler LINK cordon_types Boost::headers)

@@ -1,0 +1,159 @@
+#include "runner/protocol/api_limits.hpp"
+#include "runner/protocol/frames.hpp"
+#include "runner/protocol/job_fields.hpp"
+#include "runner/server/api/handlers.hpp"
+#include "runner/server/api/record_json.hpp"
+#include "store/batches.hpp"
+
+namespace cordon::api {
+namespace {
+
+constexpr Bytes results_size = 512_KiB;
+
+// Why none of its jobs will start until someone acts.
+std::optional<Error> blockage(const Request& request, const store::Batch& batch) {
+  if (batch.jobs[State::queued] == 0 || batch.jobs[State::running] > 0) return std::nullopt;
+  auto held = request.supervisor.hold_on(request.supervisor.ledger.account(request.caller.tenant));
+  return held && !held->waitable ? held : std::nullopt;
+}
+
+std::string batch_json(const Request& request, const store::Batch& batch, store::EndingId cursor) {
+  const auto blocked = blockage(request, batch);
+  auto object = counts_json(batch.jobs);
+  object["name"] = batch.name;
+  object["open"] = batch.open;
+  object["called_off"] = batch.called_off;
+  object["stopped"] = batch.stopped();
+  object["blocked"] = blocked ? json::value(blocked->what()) : nullptr;
+  object["cursor"] = std::to_underlying(cursor);
+  return json::serialize(object);
+}
+
+// The body's members, which must be among those known.
+json::object read_options(std::string_view body, std::span<const std::string_view> known) {
+  auto value = body.empty() ? json::object() : parse_request(body);
+  if (!value.is_object()) throw Error(Code::invalid, "the body must be a JSON object");
+  for (const auto& entry : value.get_object()) {
+    if (std::ranges::find(known, std::string_view(entry.key())) != known.end()) continue;
+    throw error(Code::invalid, "unknown field {}{}", quoted(entry.key()), did_you_mean(entry.key(), known));
+  }
+  return std::move(value.get_object());
+}
+
+std::int64_t batch_limit(json::object& options, std::string_view name) {
+  const auto& value = options[name];
+  if (value.is_null()) return 0;
+  if (!value.is_int64() || value.get_int64() < 0)
+    throw error(Code::invalid, "{} must be a whole number, 0 or more", name);
+  return value.get_int64();
+}
+
+void append_small_contents(std::string& out, store::Database& db, const store::Record& record) {
+  const store::Ending& ending = *record.ending;
+  const bool has_logs = store::is_set(ending.out.size + ending.err.size);
+  const auto logs = has_logs ? store::read_inline_logs(db, ending.id) : store::InlineLogs();
+  if (!logs.out.empty()) append_frame(out, "stdout", logs.out);
+  if (!logs.err.empty()) append_frame(out, "stderr", logs.err);
+  if (record.job.progress.state != State::succeeded) return;
+  Bytes total;
+  for (const auto& output : record.outputs) {
+    total += output.size;
+    if (output.spooled || total > inline_total_limit) return;
+  }
+  for (const auto& output : record.outputs) append_frame(out, "output", store::read_content(db, {}, output).bytes);
+}
+
+// Appends the jobs that ended after the cursor, and moves it past them.
+void append_results(std::string& out, store::Database& db, store::BatchId batch, store::EndingId& cursor,
+                    bool contents) {
+  const auto finishers = store::finished_after(db, batch, cursor, max_page_jobs);
+  store::RecordReader reader(db);
+  std::string text;
+  for (const auto& [ending, id] : finishers.jobs) {
+    if (size_of(out) >= results_size) return;
+    cursor = ending;
+    auto job = store::find_job(db, id).value();
+    // An attempt that was followed by another is no result.
+    if (job.progress.ending != ending || !is_finished(job.progress.state)) continue;
+    const auto record = reader.read(std::move(job));
+    text.clear();
+    append_record(text, record);
+    append_frame(out, "record", text);
+    if (contents) append_small_contents(out, db, record);
+  }
+  cursor = std::max(cursor, finishers.cursor);
+}
+
+}  // namespace
+
+Task<> open_batch(Request& request) {
+  static constexpr std::array<std::string_view, 2> known{"max_running", "max_failures"};
+  const auto body = co_await request.connection.read_body();
+  if (size_of(body) > max_head_size)
+    throw error(Code::too_large, "the body is larger than {}", to_string(max_head_size));
+  check_name(request.subject());
+  auto options = read_options(body, known);
+  const auto max_running = batch_limit(options, known[0]);
+  const auto max_failures = batch_limit(options, known[1]);
+  request.supervisor.check_accepting();
+  const auto submitter = request.submitter();
+  store::Batch batch;
+  co_await request.supervisor.storage.write([&](store::Transaction& tx) {
+    batch = store::open_batch(tx, submitter, request.subject(), max_running, max_failures);
+  });
+  co_await request.send_json(batch_json(request, batch, batch.opened_after));
+}
+
+Task<> get_batch(Request& request) {
+  store::Batch batch;
+  store::EndingId cursor{};
+  co_await request.read([&](store::Database& db) {
+    batch = store::require_batch(db, request.caller.tenant, request.subject());
+    cursor = store::load_service(db).last_ending;
+  });
+  co_await request.send_json(batch_json(request, batch, cursor));
+}
+
+Task<> look_up_items(Request& request) {
+  static constexpr std::array<std::string_view, 1> known{"items"};
+  const auto body = co_await request.connection.read_body();
+  json::object answer;
+  co_await request.heavy_read([&](store::Database& db) {
+    std::vector<std::string> items;
+    fields::read(read_options(body, known)["items"], items);
+    if (items.size() > max_bulk_lines) throw error(Code::too_large, "a request takes {} items at most", max_bulk_lines);
+    const auto batch = store::require_batch(db, request.caller.tenant, request.subject());
+    auto& states = answer["states"].emplace_array();
+    for (const auto& item : items) {
+      const auto state = store::state_of_item(db, batch.id, item);
+      states.push_back(state ? json::value(name(*state)) : nullptr);
+    }
+  });
+  co_await request.send_json(json::serialize(answer));
+}
+
+Task<> get_results(Request& request) {
+  const auto until = request.wait_end();
+  const bool contents = request.flag("output");
+  store::EndingId cursor{request.count("after")};
+  const Watchers::Watch watch(request.supervisor.watchers, Topic::batch, Watchers::subject_of(request.subject()),
+                              request.connection.news());
+  std::string answer;
+  store::Batch batch;
+  for (bool waiting = true; waiting;) {
+    bool caught_up = false;
+    co_await request.heavy_read([&](store::Database& db) {
+      batch = store::require_batch(db, request.caller.tenant, request.subject());
+      append_results(answer, db, batch.id, cursor, contents);
+      caught_up = cursor >= store::load_service(db).last_ending;
+    });
+    if (!answer.empty()) break;
+    if (!caught_up) continue;
+    if (batch.ended() || blockage(request, batch)) break;
+    waiting = co_await request.wait(until);
+  }
+  append_frame(answer, "batch", batch_json(request, batch, cursor));
+  co_await request.connection.send(200, frames_media_type, std::move(answer));
+}
+
+}  // namespace cordon::api

@@ -1,0 +1,88 @@
+// One client's connection: reads its requests and writes the answers, with every wait and every buffer bounded.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+
+#include "base/fd.hpp"
+#include "runner/server/api/request_parser.hpp"
+#include "runner/server/api/shares.hpp"
+#include "runner/server/supervisor/helper_threads.hpp"
+
+namespace cordon::api {
+
+inline constexpr std::string_view json_type = "application/json";
+inline constexpr std::string_view bytes_type = "application/octet-stream";
+
+// The client has gone, or is being dropped. There is nobody to tell.
+struct Disconnected : std::exception {};
+
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(Loop& loop, Fd socket, Commodity& buffers, std::int64_t& user_buffers);
+
+  // False if the client closes the connection, or leaves it idle, instead.
+  Task<bool> await_request(Duration idle_timeout);
+  Task<> read_head(Duration idle_timeout);
+  [[nodiscard]] const RequestHead& head() const { return parser_->head(); }
+  // The whole body, up to max_job_size.
+  Task<std::string> read_body();
+  // Appends to `out` until it has `wanted` bytes or a little more. False once the body has ended.
+  Task<bool> read_some(std::string& out, Bytes wanted);
+
+  Task<> send(int status, std::string_view type, std::string body, std::string_view headers = {});
+
+  // An answer in parts; without a size, its length is open. Small parts gather until flush() or end().
+  void begin(std::string_view type, std::optional<Bytes> size, int status = 200);
+  void write(std::string_view bytes);
+  void write_frame(std::string_view kind, std::string_view bytes);
+  Task<> write_file(HelperThreads& threads, const Fd& file, Bytes offset, Bytes size);
+  // The reader of a log may pause for as long as it likes, as a pager does.
+  Task<> flush(std::optional<Duration> patience = std::nullopt);
+  Task<> end();
+  [[nodiscard]] bool answer_begun() const { return answer_begun_; }
+
+  // Raise it to end a wait().
+  Signal& news() { return news_; }
+  // False at the time given. Throws Disconnected if the client hangs up.
+  Task<bool> wait(Instant until);
+
+  void close_after_answer() { keep_alive_ = false; }
+  // Ends the exchange, and says whether another may follow.
+  Task<bool> finish();
+  // Makes every wait throw Disconnected.
+  void drop();
+
+ private:
+  using Wait = asio::posix::stream_descriptor::wait_type;
+  enum class Received { bytes, nothing, end };
+
+  Task<bool> await_socket(Wait kind, Instant until);
+  Received receive_some(Bytes most);
+  // Into the room that `body` has, with no copy. False if that cannot be done now.
+  bool receive_in_place(std::string& body);
+  // Throws request_timeout if nothing comes in time.
+  Task<> receive(Instant until);
+  bool parse_received(const std::function<bool(std::string_view&)>& parse);
+  void account(std::size_t held);
+  void write_head(int status, std::string_view type, std::optional<Bytes> size, std::string_view headers);
+
+  asio::posix::stream_descriptor socket_;
+  Commodity::Share buffers_;
+  Signal news_;
+  Signal socket_ready_;
+  std::optional<RequestParser> parser_;
+  std::string received_;
+  std::string unsent_;
+  bool keep_alive_ = true;
+  bool head_read_ = false;
+  bool continue_sent_ = false;
+  bool answer_begun_ = false;
+  bool chunked_ = false;
+  bool watching_hangup_ = false;
+  bool gone_ = false;
+};
+
+}  // namespace cordon::api

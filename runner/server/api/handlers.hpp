@@ -1,0 +1,54 @@
+// One function for each endpoint in docs/api.md. Each answers, or throws the Error to answer with.
+#pragma once
+
+#include "runner/server/api/request.hpp"
+
+namespace cordon::api {
+
+// submit_handlers.cpp
+Task<> submit_job(Request& request);
+Task<> submit_jobs(Request& request);
+
+// job_handlers.cpp
+Task<> get_job(Request& request);
+Task<> get_attempts(Request& request);
+Task<> get_output(Request& request);
+Task<> get_small_outputs(Request& request);
+// Also that of a job that was removed.
+Task<std::string> read_record(Request& request, JobId id);
+
+// log_handlers.cpp
+Task<> get_log(Request& request);
+Task<> stream_job(Request& request);
+// Goes on with the stream that answers a submission.
+Task<> stream_submitted(Request& request, store::Admitted job);
+
+// selection_handlers.cpp
+Task<> list_jobs(Request& request);
+Task<> count_jobs(Request& request);
+Task<> cancel_jobs(Request& request);
+Task<> retry_jobs(Request& request);
+Task<> remove_jobs(Request& request);
+
+// file_handlers.cpp
+Task<> upload_file(Request& request);
+Task<> upload_files(Request& request);
+
+// batch_handlers.cpp
+Task<> open_batch(Request& request);
+Task<> get_batch(Request& request);
+Task<> look_up_items(Request& request);
+Task<> get_results(Request& request);
+
+// service_handlers.cpp
+Task<> get_status(Request& request);
+Task<> get_metrics(Request& request);
+Task<> get_plugins(Request& request);
+Task<> pause_service(Request& request);
+Task<> resume_service(Request& request);
+Task<> drain_service(Request& request);
+
+// backup_handler.cpp
+Task<> get_backup(Request& request);
+
+}  // namespace cordon::api

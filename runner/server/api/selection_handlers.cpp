@@ -1,0 +1,194 @@
+#include "runner/protocol/api_limits.hpp"
+#include "runner/server/api/handlers.hpp"
+#include "runner/server/api/record_json.hpp"
+#include "store/batches.hpp"
+#include "store/removal.hpp"
+
+namespace cordon::api {
+namespace {
+
+constexpr std::int64_t usual_page_jobs = 100;
+constexpr Bytes page_size = 512_KiB;
+constexpr std::size_t counting_step = 2000;
+
+store::Order order_of(const Request& request) {
+  const auto order = request.text("order").value_or("oldest");
+  if (order != "oldest" && order != "newest")
+    throw error(Code::usage, "order: {} is neither oldest nor newest", quoted(order));
+  return order == "oldest" ? store::Order::oldest_first : store::Order::newest_first;
+}
+
+Task<store::Counts> count_selection(Request& request, const store::Selection& selection) {
+  store::Counts counts;
+  JobId after{};
+  do {
+    co_await request.heavy_read([&](store::Database& db) {
+      if (!store::is_set(after)) store::require_named_jobs(db, selection);
+      if (const auto kept = store::kept_counts(db, selection)) {
+        counts = *kept;
+        return;
+      }
+      const auto page = store::select_page(db, selection, store::Order::oldest_first, after, counting_step);
+      for (const auto& job : page.jobs) ++counts[job.progress.state];
+      after = page.next;
+    });
+  } while (store::is_set(after));
+  co_return counts;
+}
+
+// Returns when the job has ended, or false when the wait has.
+Task<bool> await_end(Request& request, JobId id, Instant until) {
+  const Watchers::Watch watch(request.supervisor.watchers, Topic::job_end, number(id), request.connection.news());
+  for (bool ended = false;;) {
+    co_await request.read([&](store::Database& db) {
+      const auto job = store::find_job(db, id);
+      ended = !job || is_finished(job->progress.state);
+    });
+    if (ended) co_return true;
+    const bool in_time = co_await request.wait(until);
+    if (!in_time) co_return false;
+  }
+}
+
+// Goes through the selection once, from its newest job, which usually ends last.
+Task<bool> await_selection(Request& request, store::Selection selection, Instant until) {
+  if (selection.states.empty()) selection.states = {State::queued, State::running};
+  for (JobId after{};;) {
+    JobId unfinished{};
+    co_await request.heavy_read([&](store::Database& db) {
+      if (const auto kept = store::kept_counts(db, selection); kept && kept->unfinished() == 0) {
+        after = {};
+        return;
+      }
+      const auto page = store::select_page(db, selection, store::Order::newest_first, after, usual_page_jobs);
+      const auto found =
+          std::ranges::find_if(page.jobs, [](const auto& job) { return !is_finished(job.progress.state); });
+      if (found != page.jobs.end()) unfinished = found->id;
+      after = found != page.jobs.end() ? unfinished : page.next;
+    });
+    bool in_time = true;
+    if (store::is_set(unfinished)) in_time = co_await await_end(request, unfinished, until);
+    if (!in_time || !store::is_set(after)) co_return in_time;
+  }
+}
+
+// One job is quick to act on, and is never kept waiting behind the user's other requests.
+Task<Turnstile::Pass> turn_for(Request& request, const store::Selection& selection) {
+  if (selection.ids.size() == 1 || !selection.key.empty()) co_return Turnstile::Pass(nullptr);
+  co_return co_await request.actions.enter();
+}
+
+Task<> send_acted(Request& request, Acted acted) {
+  return request.send_json(
+      fmt::format(R"({{"matched":{},"changed":{}}})", std::max(acted.matched, acted.changed), acted.changed));
+}
+
+}  // namespace
+
+Task<> list_jobs(Request& request) {
+  const auto selection = request.selection();
+  const auto order = order_of(request);
+  const JobId after{request.count("after")};
+  const auto limit = std::clamp<std::size_t>(request.count("limit", usual_page_jobs), 1, max_page_jobs);
+  std::string answer = R"({"jobs":[)";
+  co_await request.heavy_read([&](store::Database& db) {
+    if (!store::is_set(after)) store::require_named_jobs(db, selection);
+    auto page = store::select_page(db, selection, order, after, limit);
+    store::RecordReader reader(db);
+    for (auto& job : page.jobs) {
+      const JobId id = job.id;
+      if (answer.back() != '[') answer += ',';
+      append_record(answer, reader.read(std::move(job)));
+      if (size_of(answer) < page_size) continue;
+      page.next = id;
+      break;
+    }
+    answer += R"(],"next":)" + (store::is_set(page.next) ? std::to_string(number(page.next)) : "null") + '}';
+  });
+  co_await request.send_json(std::move(answer));
+}
+
+Task<> count_jobs(Request& request) {
+  const auto selection = request.selection();
+  const auto until = request.wait_end();
+  auto counts = co_await count_selection(request, selection);
+  for (bool in_time = true; in_time && steady_now() < until && counts.unfinished() > 0;) {
+    in_time = co_await await_selection(request, selection, until);
+    counts = co_await count_selection(request, selection);
+  }
+  co_await request.send_json(json::serialize(counts_json(counts)));
+}
+
+Task<> cancel_jobs(Request& request) {
+  const auto selection = request.selection();
+  // A batch that is cancelled whole is closed first, so that its client can add nothing behind the cancellation.
+  if (!selection.batch.empty() && selection.labels.empty() && selection.states.empty() && !selection.any_tenant) {
+    co_await request.supervisor.storage.write(
+        [&](store::Transaction& tx) {
+          const auto account = store::find_account(tx.db, selection.tenant);
+          const auto batch = account ? store::find_batch(tx.db, account->id, selection.batch) : std::nullopt;
+          if (!batch) return;
+          tx.batch(batch->id).called_off = true;
+          store::close_batch(tx, batch->id);
+        },
+        store::Purpose::making_room);
+  }
+  Acted acted;
+  {
+    const auto turn = co_await turn_for(request, selection);
+    acted = co_await request.supervisor.cancel(selection, "cancelled");
+  }
+  co_await send_acted(request, acted);
+}
+
+Task<> retry_jobs(Request& request) {
+  const auto selection = request.selection();
+  request.supervisor.check_accepting();
+  std::optional<Error> refused;
+  JobId refused_job{};
+  const Supervisor::Action retry = [&](store::Transaction& tx, JobId id) -> std::int64_t {
+    // A step is done again if its commit fails.
+    if (id <= refused_job) refused.reset();
+    const auto job = store::find_job(tx.db, id);
+    if (!job || (job->progress.state != State::failed && job->progress.state != State::cancelled)) return 0;
+    auto& account = tx.account(job->tenant);
+    const auto& quota = request.settings->config.tenant(account.name).quota;
+    if (refused) return 0;
+    refused = store::check_rate(account, quota, tx.now());
+    if (refused) {
+      refused_job = id;
+      return 0;
+    }
+    store::charge_submission(account, quota, tx.now());
+    return store::retry(tx, id);
+  };
+  Acted acted;
+  {
+    const auto turn = co_await turn_for(request, selection);
+    acted = co_await request.supervisor.act(selection, store::Order::oldest_first, store::Purpose::request, retry);
+  }
+  if (refused && acted.changed == 0) throw Error(*refused);
+  if (refused) throw refused->within(fmt::format("queued {} of the jobs again, and not the rest", acted.changed));
+  co_await send_acted(request, acted);
+}
+
+Task<> remove_jobs(Request& request) {
+  const auto selection = request.selection();
+  const auto counts = co_await count_selection(request, selection);
+  if (counts.unfinished() > 0) {
+    throw error(Code::not_finished, "{} not ended, so nothing was removed; cancel or wait first",
+                selection.ids.size() == 1
+                    ? fmt::format("job {} has", number(selection.ids[0]))
+                    : fmt::format("{} of the jobs {}", counts.unfinished(), counts.unfinished() == 1 ? "has" : "have"));
+  }
+  Acted acted;
+  {
+    const auto turn = co_await turn_for(request, selection);
+    acted = co_await request.supervisor.act(selection, store::Order::oldest_first, store::Purpose::making_room,
+                                            store::remove_job);
+  }
+  co_await request.supervisor.janitor.erase_removed();
+  co_await send_acted(request, acted);
+}
+
+}  // namespace cordon::api

@@ -1,0 +1,215 @@
+#include "runner/server/api/server.hpp"
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include "runner/server/api/handlers.hpp"
+#include "runner/server/api/routes.hpp"
+#include "runner/server/supervisor/log.hpp"
+
+namespace cordon::api {
+namespace {
+
+constexpr Bytes request_buffers = 32_MiB;
+constexpr Duration idle_timeout = 60s;
+constexpr Duration reserve_timeout = 2s;
+constexpr Duration identity_lifetime = 5s;
+constexpr std::size_t reserve_for_each_user = 32;
+constexpr std::int64_t reserve_in_all = 256;
+// Whoever reaches the metrics-only listener shares this user.
+constexpr uid_t anonymous = static_cast<uid_t>(-1);
+
+template <class Action>
+class AtExit {
+ public:
+  explicit AtExit(Action action) : action_(std::move(action)) {}
+  AtExit(const AtExit&) = delete;
+  ~AtExit() { action_(); }
+
+ private:
+  Action action_;
+};
+
+// A connection may need two files open beside its socket, and the store and the workers need some too.
+std::int64_t connection_limit(const Config& config) {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const auto spare = static_cast<std::int64_t>(std::min<rlim_t>(files.rlim_cur, INT32_MAX)) - 2 * reserve_in_all;
+  const auto possible = std::max<std::int64_t>(spare / 3, 16);
+  if (possible < config.max_connections) {
+    log::warning(fmt::format("the limit of {} descriptors allows only {} connections", files.rlim_cur, possible));
+  }
+  return std::min(possible, config.max_connections);
+}
+
+Credentials credentials_of(const Fd& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  checked(::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "SO_PEERCRED");
+  // Asked with no room, the kernel says how much it needs.
+  size = 0;
+  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+  Credentials credentials{peer.uid, std::vector<gid_t>(size / sizeof(gid_t))};
+  if (size > 0)
+    checked(::getsockopt(socket.get(), SOL_SOCKET, SO_PEERGROUPS, credentials.groups.data(), &size), "SO_PEERGROUPS");
+  credentials.groups.push_back(peer.gid);
+  return credentials;
+}
+
+Duration patience_for(bool on_reserve) { return on_reserve ? reserve_timeout : idle_timeout; }
+
+Error too_busy(std::string_view who, std::int64_t limit) {
+  Error refused =
+      error(Code::busy, "{} has its share of the supervisor's {} max_connections; retry in 1s with fewer", who, limit);
+  refused.retry_after = 1s;
+  return refused;
+}
+
+}  // namespace
+
+Server::Server(Supervisor& supervisor)
+    : supervisor_(supervisor),
+      max_connections_(connection_limit(supervisor.settings->config)),
+      connections_(max_connections_),
+      buffers_(request_buffers.count),
+      answered_(supervisor.loop) {}
+
+void Server::serve(Fd listener, Offers offers) {
+  auto& descriptor = listeners_.emplace_back(supervisor_.loop, listener.release());
+  descriptor.non_blocking(true);
+  detach(supervisor_.loop, accept_all(descriptor, offers));
+}
+
+Task<> Server::close() {
+  for (auto& listener : listeners_) listener.close();
+  const auto until = steady_now() + 1s;
+  while (answering_ > 0 && steady_now() < until) co_await answered_.wait(until);
+}
+
+Task<> Server::accept_all(asio::posix::stream_descriptor& listener, Offers offers) {
+  constexpr int most_at_once = 16;
+  while (listener.is_open()) {
+    for (int i = 0; i < most_at_once && listener.is_open(); ++i) {
+      Fd socket(::accept4(listener.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (socket) {
+        detach(supervisor_.loop, converse(std::move(socket), offers));
+      } else if (errno == EAGAIN) {
+        break;
+      } else if (errno != ECONNABORTED) {
+        log::trouble("cannot accept a connection: " + sandbox::explain_spawn_failure(errno));
+        co_await sleep(supervisor_.loop, 100ms);
+      }
+    }
+    boost::system::error_code closed;
+    co_await listener.async_wait(asio::posix::stream_descriptor::wait_read,
+                                 asio::redirect_error(asio::use_awaitable, closed));
+  }
+}
+
+Task<> Server::converse(Fd socket, Offers offers) {
+  try {
+    Credentials credentials{anonymous};
+    if (offers == Offers::everything) credentials = credentials_of(socket);
+    User& user = users_.try_emplace(credentials.uid, supervisor_.loop).first->second;
+
+    Commodity::Share place(connections_, user.connections);
+    const bool on_reserve = !place.resize(1);
+    if (on_reserve && (offers == Offers::metrics_only || on_reserve_ >= 2 * reserve_in_all)) co_return;
+    const auto connection = std::make_shared<Connection>(supervisor_.loop, std::move(socket), buffers_, user.buffers);
+    if (on_reserve) {
+      // The newcomer may be the `cancel` that ends the flood, so it is the oldest that goes.
+      if (user.on_reserve.size() >= (on_reserve_ < reserve_in_all ? reserve_for_each_user : 1)) {
+        user.on_reserve.front()->drop();
+        user.on_reserve.pop_front();
+      }
+      user.on_reserve.push_back(connection.get());
+      ++on_reserve_;
+      connection->close_after_answer();
+    }
+    const AtExit leave_reserve([&] {
+      if (!on_reserve) return;
+      user.on_reserve.remove(connection.get());
+      --on_reserve_;
+    });
+
+    std::shared_ptr<const Peer> peer;
+    if (offers == Offers::everything) peer = co_await identify(user, credentials);
+    for (bool open = true; open;) {
+      const bool asked = co_await connection->await_request(patience_for(on_reserve));
+      if (!asked) break;
+      co_await answer(*connection, user, peer.get(), on_reserve);
+      open = co_await connection->finish();
+    }
+  } catch (const Disconnected&) {
+    // ignored: clients may come and go as they like
+  } catch (const std::exception& failure) {
+    log::trouble(fmt::format("a connection failed: {}", failure.what()));
+  }
+}
+
+Task<std::shared_ptr<const Peer>> Server::identify(User& user, Credentials credentials) {
+  if (user.peer && user.credentials == credentials && steady_now() < user.looked_up + identity_lifetime)
+    co_return user.peer;
+  std::shared_ptr<const Peer> peer;
+  co_await supervisor_.storage.readers().run(
+      [&](store::Database&) { peer = std::make_shared<Peer>(look_up_peer(credentials)); });
+  user.credentials = std::move(credentials);
+  user.looked_up = steady_now();
+  co_return user.peer = peer;
+}
+
+Task<> Server::answer(Connection& connection, User& user, const Peer* peer, bool on_reserve) {
+  Request request{supervisor_, connection, user.heavy_work, user.actions, uploading_};
+  std::optional<Error> failure;
+  try {
+    co_await connection.read_head(patience_for(on_reserve));
+    ++answering_;
+    const AtExit count_answered([&] {
+      --answering_;
+      answered_.raise();
+    });
+    request.settings = supervisor_.settings;
+    co_await route(request, peer, on_reserve);
+  } catch (const Disconnected&) {
+    throw;
+  } catch (const Error& known) {
+    failure = known;
+  } catch (const std::exception& unknown) {
+    failure.emplace(Code::internal, unknown.what());
+  }
+  if (!failure) co_return;
+  if (!connection.answer_begun()) co_return co_await request.refuse(*failure);
+  request.note(*failure);
+  throw Disconnected();
+}
+
+Task<> Server::route(Request& request, const Peer* peer, bool on_reserve) {
+  const RequestHead& head = request.connection.head();
+  const Route& found = find_route(head);
+  if (peer == nullptr) {
+    if (found.handler != get_metrics) throw Error(Code::not_found, "this listener has only /metrics");
+    request.caller.sees_all = true;
+    co_return co_await get_metrics(request);
+  }
+  request.caller = authorise(request.settings->config, *peer, head.tenant);
+  if (request.caller.must_name_tenant && found.kind != Route::Kind::service) {
+    throw error(Code::tenant_required,
+                "user {} acts for other tenants, and must name one with --tenant or Cordon-Tenant", quoted(peer->user));
+  }
+  if (found.kind != Route::Kind::ordinary) co_return co_await found.handler(request);
+  if (on_reserve) throw too_busy("user " + quoted(peer->user), max_connections_);
+
+  // One user may act for many tenants, and none of them may take all of that user's connections.
+  const auto entry = requests_by_tenant_.try_emplace(request.caller.tenant, 0).first;
+  const AtExit count_out([&] {
+    if (--entry->second == 0) requests_by_tenant_.erase(entry);
+  });
+  if (++entry->second > max_connections_ / 4 && head.tenant)
+    throw too_busy("tenant " + quoted(entry->first), max_connections_);
+  co_await found.handler(request);
+}
+
+}  // namespace cordon::api

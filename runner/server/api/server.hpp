@@ -1,0 +1,58 @@
+// Accepts connections, learns who is behind each, and routes its requests. No user can take every connection.
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+
+#include "runner/server/api/request.hpp"
+
+namespace cordon::api {
+
+class Server {
+ public:
+  explicit Server(Supervisor& supervisor);
+
+  enum class Offers { everything, metrics_only };
+  // Takes a socket that is listening.
+  void serve(Fd listener, Offers offers);
+  // Stops accepting, and gives requests that are being answered a moment to finish.
+  Task<> close();
+
+ private:
+  // What one Unix user has of the server.
+  struct User {
+    explicit User(Loop& loop) : heavy_work(loop, 2), actions(loop, 1) {}
+
+    std::int64_t connections = 0;
+    std::int64_t buffers = 0;
+    Turnstile heavy_work;
+    Turnstile actions;
+    // Connections past its share, which may make one urgent request. The oldest first.
+    std::list<Connection*> on_reserve;
+    // The last look-up, which lasts for a few seconds.
+    Credentials credentials;
+    std::shared_ptr<const Peer> peer;
+    Instant looked_up;
+  };
+
+  Task<> accept_all(asio::posix::stream_descriptor& listener, Offers offers);
+  Task<> converse(Fd socket, Offers offers);
+  Task<std::shared_ptr<const Peer>> identify(User& user, Credentials credentials);
+  Task<> answer(Connection& connection, User& user, const Peer* peer, bool on_reserve);
+  Task<> route(Request& request, const Peer* peer, bool on_reserve);
+
+  Supervisor& supervisor_;
+  std::int64_t max_connections_;
+  Commodity connections_;
+  Commodity buffers_;
+  std::int64_t on_reserve_ = 0;
+  std::map<uid_t, User> users_;
+  std::map<std::string, std::int64_t> requests_by_tenant_;
+  Uploading uploading_;
+  std::list<asio::posix::stream_descriptor> listeners_;
+  std::int64_t answering_ = 0;
+  Signal answered_;
+};
+
+}  // namespace cordon::api

@@ -1,0 +1,64 @@
+#include "runner/protocol/plugin_json.hpp"
+#include "runner/server/api/handlers.hpp"
+#include "runner/server/api/reports.hpp"
+#include "runner/server/supervisor/log.hpp"
+
+namespace cordon::api {
+namespace {
+
+Task<> change_service(Request& request, std::string_view deed, void (*change)(store::ServiceRow&)) {
+  request.require_admin();
+  const auto before = request.supervisor.ledger.service;
+  co_await request.supervisor.storage.write([&](store::Transaction& tx) { change(tx.service()); },
+                                            store::Purpose::making_room);
+  const auto& after = request.supervisor.ledger.service;
+  if (before.paused != after.paused || before.draining != after.draining) log::info(deed);
+}
+
+}  // namespace
+
+Task<> get_status(Request& request) {
+  return request.send_json(status_json(request.supervisor, request.only_tenant()));
+}
+
+Task<> get_metrics(Request& request) {
+  return request.connection.send(200, metrics_type, metrics_text(request.supervisor, request.only_tenant()));
+}
+
+Task<> get_plugins(Request& request) {
+  const auto& registry = *request.settings->plugins;
+  const bool all = request.connection.head().path.size() == 2;
+  std::string answer;
+  // It looks on disk for the programs that each needs.
+  co_await request.heavy_read([&](store::Database&) {
+    answer = json::serialize(all ? plugins_json(registry)
+                                 : plugin_json(request.subject(), registry.entry(request.subject())));
+  });
+  co_await request.send_json(std::move(answer));
+}
+
+Task<> pause_service(Request& request) {
+  co_await change_service(request, "paused: no job starts until `cordon resume`",
+                          [](store::ServiceRow& service) { service.paused = true; });
+  co_await get_status(request);
+}
+
+Task<> resume_service(Request& request) {
+  co_await change_service(request, "resumed",
+                          [](store::ServiceRow& service) { service.paused = service.draining = false; });
+  co_await get_status(request);
+}
+
+Task<> drain_service(Request& request) {
+  const auto until = request.wait_end();
+  co_await change_service(request, "draining: no job is accepted until `cordon resume`",
+                          [](store::ServiceRow& service) { service.draining = true; });
+  Supervisor& supervisor = request.supervisor;
+  const Watchers::Watch watch(supervisor.watchers, Topic::service, 0, request.connection.news());
+  for (bool in_time = true; in_time && supervisor.ledger.service.draining && !supervisor.dispatcher.idle();) {
+    in_time = co_await request.wait(until);
+  }
+  co_await get_status(request);
+}
+
+}  // namespace cordon::api

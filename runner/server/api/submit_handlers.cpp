@@ -1,0 +1,186 @@
+#include <boost/json/monotonic_resource.hpp>
+
+#include "runner/protocol/api_limits.hpp"
+#include "runner/protocol/frames.hpp"
+#include "runner/protocol/job_checks.hpp"
+#include "runner/server/api/handlers.hpp"
+#include "runner/server/api/record_json.hpp"
+#include "runner/server/supervisor/head_start.hpp"
+#include "runner/server/supervisor/job_policy.hpp"
+#include "store/batches.hpp"
+
+namespace cordon::api {
+namespace {
+
+// A larger job is parsed on a helper thread.
+constexpr Bytes largest_parsed_in_loop = 16_KiB;
+
+constexpr std::array<std::string_view, 5> admission_names{"created", "replayed", "skipped", "retried", "elsewhere"};
+
+JobSpec parse_job_text(std::string_view text) {
+  std::array<unsigned char, 4096> space;
+  json::monotonic_resource memory(space.data(), space.size());
+  return parse_job(parse_request(text, &memory));
+}
+
+std::string checked_key(std::string_view header, std::string value) {
+  // The header's specification writes a key in quotes, and most clients without.
+  if (value.size() > 2 && value.starts_with('"') && value.ends_with('"')) value = value.substr(1, value.size() - 2);
+  try {
+    checks::key(value);
+  } catch (const Error& failure) {
+    throw failure.within(header);
+  }
+  return value;
+}
+
+store::NewJob read_one_job(const Request& request, std::string_view body) {
+  const RequestHead& head = request.connection.head();
+  JobSpec spec = parse_job_text(body);
+  if (head.idempotency_key) {
+    auto key = checked_key("Idempotency-Key", *head.idempotency_key);
+    if (!spec.key.empty() && spec.key != key) throw Error(Code::invalid, "Idempotency-Key differs from the job's key");
+    spec.key = std::move(key);
+  }
+  return prepare_job(*request.settings, request.caller.tenant, std::move(spec),
+                     head.request_id ? checked_key("Cordon-Request-Id", *head.request_id) : "");
+}
+
+bool replaces(const store::NewJob& job) { return !job.replace_name.empty(); }
+
+// A job that cannot be a replay needs no look at the store to be refused.
+std::optional<Error> refuse_at_once(const Request& request, const store::Submitter& submitter,
+                                    const store::NewJob& job) {
+  if (!job.fingerprint.empty() || replaces(job) || job.forbidden) return std::nullopt;
+  auto refused = request.supervisor.ledger.check_room(submitter, job);
+  // The ledger's idea of the disk is as old as the last commit.
+  return refused && refused->code != Code::disk_full && refused->code != Code::quota_storage ? refused : std::nullopt;
+}
+
+// Its jobs, and the line that each is on.
+struct Bulk {
+  std::vector<store::NewJob> jobs;
+  std::vector<std::size_t> lines;
+};
+
+Bulk read_bulk(const Request& request, std::string_view body) {
+  Bulk bulk;
+  for (std::size_t line = 1; !body.empty(); ++line) {
+    const auto text = body.substr(0, body.find('\n'));
+    body.remove_prefix(std::min(text.size() + 1, body.size()));
+    if (text.find_first_not_of(" \t\r") == std::string_view::npos) continue;
+    if (bulk.jobs.size() == max_bulk_lines)
+      throw error(Code::too_large, "a request takes {} jobs at most", max_bulk_lines);
+    try {
+      bulk.jobs.push_back(prepare_job(*request.settings, request.caller.tenant, parse_job_text(text)));
+      bulk.lines.push_back(line);
+    } catch (Error& failure) {
+      failure.line = line;
+      throw;
+    }
+  }
+  return bulk;
+}
+
+std::string bulk_json(const store::BulkAdmitted& admitted) {
+  std::string out = R"({"jobs":[)";
+  for (const auto& [id, how] : admitted.jobs) {
+    out.append(out.back() == '[' ? R"({"id":)" : R"(,{"id":)").append(std::to_string(number(id)));
+    out.append(R"(,"status":")").append(admission_names.at(static_cast<std::size_t>(how))).append("\"}");
+  }
+  return out + R"(],"refused":)" + (admitted.refused ? json::serialize(to_problem(*admitted.refused)) : "null") + '}';
+}
+
+}  // namespace
+
+Task<> submit_job(Request& request) {
+  Supervisor& supervisor = request.supervisor;
+  const bool stream = request.flag("stream");
+  std::string body = co_await request.connection.read_body();
+  store::NewJob job;
+  if (size_of(body) <= largest_parsed_in_loop) {
+    job = read_one_job(request, body);
+  } else {
+    co_await request.heavy_read([&](store::Database&) { job = read_one_job(request, std::exchange(body, {})); });
+  }
+  if (replaces(job)) co_await supervisor.dispatcher.collect_reports();
+  supervisor.check_not_shutting_down();
+  const auto submitter = request.submitter();
+  // Refusals are answered rather than thrown: under overload they are most of the work.
+  if (const auto refused = refuse_at_once(request, submitter, job)) co_return co_await request.refuse(*refused);
+
+  Result<store::Admitted> admitted;
+  std::optional<store::JobRow> row;
+  {
+    HeadStart head_start(supervisor, submitter, job);
+    co_await supervisor.storage.write([&](store::Transaction& tx) {
+      admitted = store::admit(tx, submitter, job);
+      if (!admitted) return;
+      if (admitted->how == store::Admission::created) head_start.created();
+      row = store::find_job(tx.db, admitted->id);
+    });
+  }
+  if (!admitted) co_return co_await request.refuse(admitted.error());
+  const bool created = admitted->how == store::Admission::created;
+  const bool removed = row->removed;
+  std::string answer;
+  if (created && row->progress.blockers == 0) {
+    const store::Record record{.job = std::move(*row),
+                               .tenant = submitter.tenant,
+                               .description = {job.key, "", job.command, job.params, job.labels}};
+    append_record(answer, record, supervisor.explain_wait(record.job.id));
+  } else {
+    answer = co_await read_record(request, admitted->id);
+  }
+  const int status = created ? 201 : 200;
+  if (!stream) co_return co_await request.send_json(std::move(answer), status);
+
+  // A job may run for hours, and its request holds nothing large meanwhile.
+  std::exchange(job, {});
+  std::string().swap(body);
+  request.connection.begin(frames_media_type, std::nullopt, status);
+  request.connection.write_frame("submitted", std::exchange(answer, {}));
+  if (removed) co_return co_await request.connection.end();
+  co_await stream_submitted(request, *admitted);
+}
+
+Task<> submit_jobs(Request& request) {
+  const auto batch_name = request.text("batch");
+  const bool last = request.flag("last");
+  const bool check_only = request.flag("check");
+  const auto submitter = request.submitter();
+  std::string body = co_await request.connection.read_body();
+  store::BulkAdmitted admitted;
+  {
+    const auto turn = co_await request.heavy_work.enter();
+    Bulk bulk;
+    co_await request.read([&](store::Database&) { bulk = read_bulk(request, body); });
+    std::string().swap(body);
+    for (std::size_t i = 0; check_only && i < bulk.jobs.size(); ++i) {
+      if (!bulk.jobs[i].forbidden) continue;
+      bulk.jobs[i].forbidden->line = bulk.lines[i];
+      throw Error(*bulk.jobs[i].forbidden);
+    }
+    try {
+      if (!check_only) {
+        if (std::ranges::any_of(bulk.jobs, replaces)) co_await request.supervisor.dispatcher.collect_reports();
+        request.supervisor.check_not_shutting_down();
+        request.supervisor.dispatcher.flush_reports();
+        co_await request.supervisor.storage.write([&](store::Transaction& tx) {
+          const auto batch =
+              batch_name ? store::require_batch(tx.db, submitter.tenant, *batch_name).id : store::BatchId{};
+          admitted = store::admit_all(tx, submitter, bulk.jobs, batch);
+          if (last && batch_name && !admitted.refused) store::close_batch(tx, batch);
+        });
+      }
+    } catch (Error& failure) {
+      if (failure.line != 0) failure.line = bulk.lines.at(failure.line - 1);
+      throw;
+    }
+    if (admitted.refused) admitted.refused->line = bulk.lines.at(admitted.refused->line - 1);
+  }
+  if (admitted.refused) request.note(*admitted.refused);
+  co_await request.send_json(bulk_json(admitted));
+}
+
+}  // namespace cordon::api

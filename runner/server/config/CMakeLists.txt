@@ -1,0 +1,1 @@
+cordon_library(cordon_config LINK cordon_protocol cordon_host)

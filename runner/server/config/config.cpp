@@ -1,0 +1,46 @@
+#include "runner/server/config/config.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace cordon {
+
+bool matches_pattern(const std::string& pattern, const std::string& name) {
+  return ::fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
+}
+
+const TenantConfig& Config::tenant(const std::string& name) const {
+  if (const auto named = named_tenants.find(name); named != named_tenants.end()) return named->second;
+  const auto matching = std::ranges::find_if(
+      tenant_patterns, [&](const TenantConfig& each) { return matches_pattern(each.pattern, name); });
+  return matching != tenant_patterns.end() ? *matching : default_tenant;
+}
+
+std::vector<std::string> keep_fixed_settings(Config& fresh, const Config& running) {
+  std::vector<std::string> differing;
+  const auto keep = [&](std::string name, auto& wanted, const auto& actual) {
+    if (std::exchange(wanted, actual) != actual) differing.push_back(std::move(name));
+  };
+  keep("socket_mode", fresh.socket_mode, running.socket_mode);
+  keep("socket_group", fresh.socket_group, running.socket_group);
+  keep("metrics_listen", fresh.metrics_listen, running.metrics_listen);
+  keep("max_connections", fresh.max_connections, running.max_connections);
+  keep("sandbox.system_paths", fresh.sandbox.system_paths, running.sandbox.system_paths);
+  keep("sandbox.first_uid", fresh.sandbox.first_uid, running.sandbox.first_uid);
+  keep("sandbox.uid_count", fresh.sandbox.uid_count, running.sandbox.uid_count);
+  for (const auto& [name, pool] : running.pools) {
+    const auto [kept, was_removed] = fresh.pools.try_emplace(name, pool);
+    if (was_removed) differing.push_back("pools." + name);
+    keep(name == default_pool ? "workers" : "pools." + name + ".workers", kept->second.workers, pool.workers);
+  }
+  std::erase_if(fresh.pools, [&](const auto& pool) {
+    const bool added = !running.pools.contains(pool.first);
+    if (added) differing.push_back("pools." + pool.first);
+    return added;
+  });
+  return differing;
+}
+
+}  // namespace cordon

@@ -1,0 +1,48 @@
+// Who is calling, and for which tenant they may act.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runner/server/config/config.hpp"
+
+namespace cordon {
+
+// From the kernel.
+struct Credentials {
+  uid_t uid = 0;
+  std::vector<gid_t> groups;
+
+  auto operator<=>(const Credentials&) const = default;
+};
+
+struct Peer {
+  uid_t uid = 0;
+  // The account's name, or the UID's digits if it has none.
+  std::string user;
+  // Each group as its number, and as its name too if it has one.
+  std::vector<std::string> groups;
+};
+
+// Asks the system's user database, which may block.
+Peer look_up_peer(const Credentials& credentials);
+
+struct Caller {
+  std::string tenant;
+  bool admin = false;
+  // An admin who named no tenant.
+  bool sees_all = false;
+  // A user who acts for other tenants and named none. It may ask only what concerns no tenant's jobs.
+  bool must_name_tenant = false;
+};
+
+// Throws if the peer may not act for that tenant.
+Caller authorise(const Config& config, const Peer& peer, const std::optional<std::string>& named_tenant);
+
+bool user_exists(const std::string& name);
+bool group_exists(const std::string& name);
+
+}  // namespace cordon

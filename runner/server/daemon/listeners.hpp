@@ -1,0 +1,31 @@
+// The sockets that the supervisor listens on.
+#pragma once
+
+#include <filesystem>
+
+#include "base/fd.hpp"
+#include "runner/server/config/config.hpp"
+
+namespace cordon {
+
+// The socket that systemd passed, or else a new one at the path, which is removed when this ends.
+class ControlSocket {
+ public:
+  ControlSocket(std::filesystem::path wanted, const Config& config);
+  ControlSocket(const ControlSocket&) = delete;
+  ~ControlSocket();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  Fd take() { return std::move(socket_); }
+
+ private:
+  void create(const Config& config);
+
+  std::filesystem::path path_;
+  Fd socket_;
+  bool created_ = false;
+};
+
+Fd listen_on(const TcpAddress& where);
+
+}  // namespace cordon

@@ -1,0 +1,74 @@
+#include <malloc.h>
+#include <sysexits.h>
+
+#include <iostream>
+
+#include <CLI/CLI.hpp>
+
+#include "base/text.hpp"
+#include "base/version.hpp"
+#include "runner/server/daemon/daemon.hpp"
+
+namespace {
+
+using namespace cordon;
+
+constexpr const char* examples =
+    R"(It runs in the foreground. SIGTERM stops it, a second one sooner, and SIGHUP reloads the
+configuration and the plugins.
+
+Examples:
+  cordond
+  cordond --state-dir /tmp/cordon --socket /tmp/cordon.sock --workers 4
+  cordond --config ./cordon.toml --check-config)";
+
+int fail(const std::exception& failure, int status) {
+  std::cerr << "cordond: " << printable(failure.what()) << '\n';
+  return status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  // Requests are made on one thread and freed on another, and an arena for each thread would keep its own peak.
+  ::mallopt(M_ARENA_MAX, 2);
+
+  DaemonOptions options{.state_dir = default_state_dir, .socket = default_socket};
+  bool check_only = false;
+  {
+    CLI::App app("Cordon's supervisor: runs jobs from a durable queue, each in a sandbox.", "cordond");
+    app.footer(examples);
+    app.set_version_flag("--version", fmt::format("cordond {}", version()));
+    app.add_option("--config", options.config.file,
+                   fmt::format("The configuration (default {}, if it exists)", default_config_file))
+        ->type_name("FILE");
+    app.add_option("--state-dir", options.state_dir, fmt::format("Where jobs are kept (default {})", default_state_dir))
+        ->type_name("DIR");
+    app.add_option("--socket", options.socket, fmt::format("Where to listen (default {})", default_socket))
+        ->type_name("PATH");
+    app.add_option("--workers", options.config.workers, "Jobs to run at once (default: one for each CPU)")
+        ->check(CLI::Range(1U, max_workers).description(""))
+        ->type_name("N");
+    app.add_flag("--check-config", check_only, "Check the configuration, and exit");
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::ParseError& stop) {
+      return app.exit(stop) == 0 ? EX_OK : EX_USAGE;
+    }
+  }
+
+  try {
+    const Config config = load_config(options.config);
+    if (!check_only) run_daemon(options, config);
+    for (const auto& warning : config.warnings) std::cerr << "cordond: warning: " << printable(warning) << '\n';
+    std::cout << "the configuration is valid\n";
+    return EX_OK;
+  } catch (const Error& failure) {
+    // systemd does not restart after EX_CONFIG.
+    return fail(failure, failure.code == Code::invalid ? EX_CONFIG
+                         : failure.code == Code::usage ? EX_USAGE
+                                                       : EX_UNAVAILABLE);
+  } catch (const std::exception& failure) {
+    return fail(failure, EX_UNAVAILABLE);
+  }
+}

@@ -1,0 +1,1 @@
+cordon_library(cordon_scheduler LINK cordon_base Boost::headers)

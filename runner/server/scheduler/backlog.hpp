@@ -1,0 +1,152 @@
+// The jobs that wait, arranged so that finding the next one does not depend on how many there are.
+//
+//   pool -> queues, one a tenant, by worker time used -> lanes, one a kind, by their first job -> jobs
+//
+// A lane or queue that is found to be held up is parked, out of these orders, until what holds it changes.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/set.hpp>
+
+#include "runner/server/scheduler/breaker.hpp"
+#include "runner/server/scheduler/memory_budget.hpp"
+#include "runner/server/scheduler/plan.hpp"
+
+namespace cordon::scheduling {
+
+namespace intrusive = boost::intrusive;
+using SetHook = intrusive::set_base_hook<intrusive::link_mode<intrusive::auto_unlink>, intrusive::optimize_size<true>>;
+using ListHook = intrusive::list_base_hook<intrusive::link_mode<intrusive::auto_unlink>>;
+template <class T>
+using Ordered = intrusive::multiset<T, intrusive::base_hook<SetHook>, intrusive::constant_time_size<false>>;
+template <class T>
+using List = intrusive::list<T, intrusive::base_hook<ListHook>, intrusive::constant_time_size<false>>;
+
+struct Lane;
+struct Queue;
+struct Tenant;
+
+struct Entry : SetHook, ListHook {
+  // Once the job is ready, `not_before` is the time since when.
+  Job job;
+  Lane* lane = nullptr;
+
+  [[nodiscard]] bool ready() const { return SetHook::is_linked(); }
+  bool operator<(const Entry& other) const {
+    return std::tie(other.job.priority, job.id) < std::tie(job.priority, other.job.id);
+  }
+};
+
+// A limit that several lanes share: a batch's, or a plugin's for one tenant.
+struct Gate {
+  BatchRules rules;
+  Breaker breaker;
+  std::int64_t leases = 0;
+  std::int64_t lanes = 0;
+  List<Lane> parked;
+
+  [[nodiscard]] bool admits(Instant now) const {
+    if (breaker.open()) return leases == 0 && now >= breaker.paused_until();
+    return !rules.stopped && (rules.max_running == 0 || leases < rules.max_running);
+  }
+};
+
+struct Lane : SetHook, ListHook {
+  Kind kind;
+  Queue* queue = nullptr;
+  Gate* batch = nullptr;
+  Gate* plugin = nullptr;
+  Ordered<Entry> ready;
+  std::int64_t ready_count = 0;
+  // Its entries, ready or not, and the workers that run its jobs.
+  std::int64_t users = 0;
+  // How its recent jobs ran, which decides how many are handed out ahead of time.
+  Duration usual_time{};
+  std::int64_t quick_streak = 0;
+
+  [[nodiscard]] const Entry& first() const { return *ready.begin(); }
+  bool operator<(const Lane& other) const { return first() < other.first(); }
+};
+
+struct Pool {
+  Ordered<Queue> queues;
+  std::int64_t workers = 0;
+  // No queue enters below this, so time spent idle earns nothing.
+  double floor = 0;
+};
+
+struct Queue : SetHook {
+  Tenant* tenant = nullptr;
+  Pool* pool = nullptr;
+  // Microseconds of worker time, divided by the tenant's weight.
+  double used = 0;
+  bool parked = false;
+  Ordered<Lane> lanes;
+
+  bool operator<(const Queue& other) const { return used < other.used; }
+};
+
+struct Tenant {
+  TenantRules rules;
+  MemoryBudget memory;
+  std::int64_t leases = 0;
+  std::map<Pool*, Queue> queues;
+  std::map<std::string, Gate> plugins;
+  std::map<std::tuple<Pool*, std::int64_t, Bytes, std::string>, Lane> lanes;
+  // Its ready jobs, the longest waiting first.
+  List<Entry> arrivals;
+
+  [[nodiscard]] bool admits(Instant now) const {
+    return now >= rules.held_until && (rules.max_running == 0 || leases < rules.max_running);
+  }
+};
+
+class Backlog {
+ public:
+  // Replaces the job's entry, if it has one. Returns its lane if the job is now first in it, which may change who is
+  // next.
+  const Lane* add(const Kind& kind, const Job& job, Instant now);
+  bool remove(JobId id);
+  Job take_first(Lane& lane);
+  // Readies the jobs whose time has come, and drops and returns those whose deadline has.
+  std::vector<Job> advance(Instant now);
+  [[nodiscard]] Instant next_timer() const { return timers_.empty() ? never : timers_.begin()->first; }
+
+  void charge(Queue& queue, Duration worker_time);
+  void park(Lane& lane, Gate& gate);
+  void park(Queue& queue);
+  void unpark(Gate& gate);
+  void unpark(Tenant& tenant);
+  // Ends one use of the lane, and deletes it after the last.
+  void release(Lane& lane);
+
+  [[nodiscard]] const Entry* find(JobId id) const;
+  [[nodiscard]] bool has_ready_jobs() const { return ready_count_ > 0; }
+
+  MemoryBudget memory;
+  std::map<std::string, Pool, std::less<>> pools;
+  std::unordered_map<std::int64_t, Gate> batches;
+  std::unordered_map<std::string, Tenant> tenants;
+
+ private:
+  Lane& lane_for(const Kind& kind);
+  void make_ready(Entry& entry);
+  void erase(Entry& entry);
+  void reorder(Lane& lane);
+  void reorder(Queue& queue);
+  void withdraw_claims(Lane& lane);
+
+  std::unordered_map<JobId, Entry> entries_;
+  // Each entry's deadline, or else the end of its delay if that comes first.
+  std::set<std::pair<Instant, JobId>> timers_;
+  std::size_t ready_count_ = 0;
+};
+
+}  // namespace cordon::scheduling

@@ -1,0 +1,79 @@
+// What goes into the scheduler and what comes out.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "sandbox/protocol/pace.hpp"
+
+namespace cordon::scheduling {
+
+using Slot = std::uint32_t;
+inline constexpr Instant never = Instant::max();
+
+// Jobs of one kind count against the same limits, so one can follow another on a worker with no new check.
+struct Kind {
+  std::string tenant;
+  std::string pool;
+  std::string plugin;
+  std::int64_t batch = 0;
+  Bytes memory;
+
+  [[nodiscard]] const Pace& pace() const { return pace_of(batch != 0); }
+};
+
+struct Job {
+  JobId id{};
+  std::int64_t turn = 0;
+  std::int32_t priority = 0;
+  // It waits for other jobs, and is here only for its deadline.
+  bool blocked = false;
+  bool at_most_once = false;
+  Instant not_before;
+  Instant deadline = never;
+};
+
+// The worker runs these in order, after those that it has.
+struct Grant {
+  Slot slot = 0;
+  Kind kind;
+  std::vector<Job> jobs;
+};
+
+struct Plan {
+  std::vector<Grant> grants;
+  // Their deadlines have passed, and the scheduler has dropped them.
+  std::vector<Job> expired;
+  // Workers to ask for the jobs that they have not started.
+  std::vector<Slot> recalls;
+  // Workers whose idle resident process must end.
+  std::vector<Slot> evictions;
+};
+
+// Zero is no limit.
+struct TenantRules {
+  double weight = 1;
+  std::int64_t max_running = 0;
+  Bytes max_memory;
+  // None of its jobs starts before this time, for this reason.
+  Instant held_until;
+  std::string held_because;
+};
+
+struct BatchRules {
+  std::int64_t max_running = 0;
+  // It has a max_failures, so after a failure its jobs are not handed out ahead of time.
+  bool counts_failures = false;
+  bool stopped = false;
+};
+
+struct PausedPlugin {
+  std::string tenant;
+  std::string plugin;
+  int failures = 0;
+  Instant until;
+  std::string message;
+};
+
+}  // namespace cordon::scheduling

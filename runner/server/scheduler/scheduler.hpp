@@ -1,0 +1,98 @@
+// Decides which job runs where. Plain logic: the clock is passed in, and the result is a Plan.
+//
+// A worker is leased to one kind of job at a time, and the lease is what quotas count. While that kind's jobs are
+// quick, the worker gets a few milliseconds of them ahead of time, so that it never waits for the supervisor.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runner/server/scheduler/backlog.hpp"
+
+namespace cordon::scheduling {
+
+class Scheduler {
+ public:
+  // The pool of each slot. Every worker starts out unavailable.
+  explicit Scheduler(const std::vector<std::string>& slot_pools);
+
+  void set_memory_budget(Bytes budget) { backlog_.memory.set_limit(budget); }
+  void set_tenant(const std::string& name, TenantRules rules);
+  // Unless it is still in use.
+  void forget_tenant(const std::string& name);
+  // For a batch that has jobs here or running.
+  void set_batch(std::int64_t batch, BatchRules rules);
+  // While stopped, it grants nothing and recalls what it can.
+  void set_stopped(bool stopped);
+  // Gives paused plugins a fresh chance, since they may have been mended.
+  void reset_breakers();
+
+  // Replaces the job if it is here.
+  void add(const Kind& kind, const Job& job, Instant now);
+  // False if the job is not here: it may have been granted.
+  bool remove(JobId id) { return backlog_.remove(id); }
+
+  // Whether the worker can take more jobs now.
+  void set_available(Slot slot, bool available) { workers_.at(slot).available = available; }
+  // Each granted job comes back through one of these three.
+  void finished(Slot slot, const Outcome& outcome, Instant now);
+  void returned(Slot slot, const Job& job, Instant now);
+  void dropped(Slot slot, Instant now);
+  // Call before finished(): whether the worker keeps a resident process for the jobs that it is running.
+  void set_resident(Slot slot, bool kept);
+
+  Plan plan(Instant now);
+  // When plan() must be called next, if nothing happens before.
+  [[nodiscard]] Instant next_timer() const;
+
+  [[nodiscard]] bool has_ready_jobs() const { return backlog_.has_ready_jobs(); }
+  // The worker has one job, and no other of that kind is ready.
+  [[nodiscard]] bool runs_last_of_kind(Slot slot) const;
+  [[nodiscard]] bool counts_failures(std::int64_t batch) const;
+  // Why a job that is here and not blocked has not started.
+  [[nodiscard]] std::optional<std::string> explain(JobId id, Instant now) const;
+  // How long the oldest ready job of this tenant, or of any, has waited.
+  [[nodiscard]] Duration oldest_wait(const std::optional<std::string>& tenant, Instant now) const;
+  [[nodiscard]] Bytes memory_used(const std::string& tenant) const;
+  [[nodiscard]] std::vector<PausedPlugin> paused_plugins() const;
+
+ private:
+  struct Resident {
+    Tenant* tenant;
+    Gate* plugin;
+    Bytes memory;
+  };
+  struct Worker {
+    Pool* pool = nullptr;
+    bool available = false;
+    Lane* lease = nullptr;
+    Instant leased_at;
+    Instant charged_until;
+    std::int64_t jobs = 0;
+    // That of the last job it was granted.
+    std::int32_t priority = 0;
+    // False if its jobs have been recalled, or the one that it has must run alone.
+    bool takes_more = false;
+    std::optional<Resident> resident;
+  };
+
+  static bool is_too_far_ahead(const Worker& worker);
+  void wake_parked(Instant now);
+  void charge(Worker& worker, Instant now);
+  Lane* pick(Pool& pool, Instant now);
+  Lane* pick(Queue& queue, Instant now, int& looks_left);
+  Slot choose_worker(std::vector<Slot>& idle, const Lane& lane) const;
+  void lease(Slot slot, Lane& lane, Instant now, Plan& plan);
+  void top_up(Slot slot, Instant now, Plan& plan);
+  void evict_for(const Tenant& tenant, Plan& plan);
+
+  Backlog backlog_;
+  std::vector<Worker> workers_;
+  bool stopped_ = false;
+  // Something has changed that may make a job handed out ahead of time the wrong one to run next.
+  bool recall_ = false;
+  std::set<std::pair<Instant, Tenant*>> wakeups_;
+};
+
+}  // namespace cordon::scheduling

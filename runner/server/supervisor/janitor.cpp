@@ -1,0 +1,82 @@
+#include "runner/server/supervisor/janitor.hpp"
+
+#include "runner/server/supervisor/log.hpp"
+#include "store/removal.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr Duration shrink_interval = 1s;
+
+}  // namespace
+
+Task<> Janitor::run() {
+  for (Instant last_pruned;;) {
+    const auto interval = std::clamp<Duration>(commons_.settings->config.retention / 4, 100ms, 1min);
+    bool failed = false;
+    try {
+      if (last_pruned == Instant{} || steady_now() >= last_pruned + interval) {
+        last_pruned = steady_now();
+        co_await prune();
+      }
+      co_await delete_garbage();
+      if (space_to_give_back_ && steady_now() >= space_given_back_ + shrink_interval) co_await give_space_back();
+    } catch (const std::exception& failure) {
+      log::trouble(fmt::format("cannot delete old jobs and files: {}", failure.what()));
+      failed = true;
+    }
+    if (failed) co_await sleep(commons_.loop, 1s);
+    const auto due = last_pruned + interval;
+    co_await wake_.wait(space_to_give_back_ ? std::min(due, space_given_back_ + shrink_interval) : due);
+  }
+}
+
+Task<> Janitor::erase_removed() {
+  space_to_give_back_ = true;
+  co_await delete_garbage();
+  if (steady_now() >= space_given_back_ + shrink_interval) co_await give_space_back();
+  if (space_to_give_back_) wake();
+}
+
+Task<> Janitor::prune() {
+  const auto retention = commons_.settings->config.retention;
+  for (bool more = true; more;) {
+    store::EndingId cursor{};
+    const auto start = steady_now();
+    co_await commons_.storage.write(
+        [&](store::Transaction& tx) {
+          cursor = pruned_to_;
+          more = store::prune(tx, retention, cursor);
+        },
+        store::Purpose::making_room);
+    if (std::exchange(pruned_to_, cursor) != cursor || more) space_to_give_back_ = true;
+    // Half of the writer's time is left to others.
+    if (more) co_await sleep(commons_.loop, steady_now() - start);
+  }
+}
+
+Task<> Janitor::delete_garbage() {
+  const auto spool = commons_.storage.paths().spool();
+  while (holds_ == 0) {
+    std::vector<store::FileId> deleted;
+    co_await commons_.storage.files().run([&](store::Database& db) { deleted = store::delete_garbage(db, spool); });
+    if (deleted.empty()) break;
+    co_await commons_.storage.write([&](store::Transaction& tx) { store::forget_garbage(tx, deleted); },
+                                    store::Purpose::making_room);
+  }
+}
+
+Task<> Janitor::give_space_back() {
+  space_given_back_ = steady_now();
+  space_to_give_back_ = false;
+  for (bool more = true; more;) {
+    co_await commons_.storage.write(
+        [&](store::Transaction& tx) {
+          more = store::shrink_database(tx);
+          if (!more) tx.truncate_log();
+        },
+        store::Purpose::making_room);
+  }
+}
+
+}  // namespace cordon

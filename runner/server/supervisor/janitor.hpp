@@ -1,0 +1,50 @@
+// Retention and the deletion of files, in steps small enough to stall nothing.
+#pragma once
+
+#include "runner/server/supervisor/dispatcher.hpp"
+
+namespace cordon {
+
+class Janitor {
+ public:
+  explicit Janitor(Commons& commons) : commons_(commons), wake_(commons.loop) {}
+
+  Task<> run();
+  // There are spool files to delete, or the retention has changed.
+  void wake() { wake_.raise(); }
+  // The database's log could not be emptied.
+  void try_again() {
+    space_to_give_back_ = true;
+    wake();
+  }
+  // Deletes what removed jobs left on disk. The database's log is emptied now, or within a second if it just was.
+  Task<> erase_removed();
+
+  // While one lives, no spool file is deleted.
+  class Hold {
+   public:
+    explicit Hold(Janitor& janitor) : janitor_(janitor) { ++janitor_.holds_; }
+    Hold(const Hold&) = delete;
+    ~Hold() {
+      --janitor_.holds_;
+      janitor_.wake();
+    }
+
+   private:
+    Janitor& janitor_;
+  };
+
+ private:
+  Task<> prune();
+  Task<> delete_garbage();
+  Task<> give_space_back();
+
+  Commons& commons_;
+  Signal wake_;
+  store::EndingId pruned_to_{};
+  Instant space_given_back_;
+  bool space_to_give_back_ = false;
+  int holds_ = 0;
+};
+
+}  // namespace cordon

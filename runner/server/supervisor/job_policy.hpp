@@ -1,0 +1,25 @@
+// What the configuration makes of a job: whether its tenant may run it, and with which limits.
+#pragma once
+
+#include "runner/protocol/job_spec.hpp"
+#include "runner/server/supervisor/settings.hpp"
+#include "store/admission.hpp"
+
+namespace cordon {
+
+struct Permit {
+  // Null for a command.
+  std::shared_ptr<const plugins::Plugin> plugin;
+  // With every default applied, and none above its ceiling.
+  Limits limits;
+  std::vector<std::string> mount_paths;
+};
+
+// Throws if the tenant may not run the job. Asked at submission, and again before the job starts.
+Permit permit_job(const Settings& settings, const std::string& tenant, const JobSpec& spec);
+
+// The job as the store takes it. What the configuration forbids is noted in it, since a replay is answered regardless.
+store::NewJob prepare_job(const Settings& settings, const std::string& tenant, JobSpec spec,
+                          std::string request_id = {});
+
+}  // namespace cordon

@@ -1,0 +1,190 @@
+#include "runner/server/supervisor/run_loader.hpp"
+
+#include <bit>
+
+#include <boost/json/monotonic_resource.hpp>
+
+#include "base/fd.hpp"
+#include "runner/server/supervisor/job_policy.hpp"
+
+namespace cordon {
+namespace {
+
+// Loading stops for now once the orders are this large.
+constexpr Bytes most_loaded = 1_MiB;
+
+JobSpec stored_spec(const store::RunnableJob& job, const std::string& plugin) {
+  std::array<unsigned char, 4096> space;
+  json::monotonic_resource memory(space.data(), space.size());
+  json::value fields = job.spec.empty() ? json::value(json::object_kind, &memory) : parse_json(job.spec, &memory);
+  if (!job.command.empty()) fields.get_object()["command"] = parse_json(job.command, &memory);
+  if (!job.params.empty()) fields.get_object()["params"] = parse_json(job.params, &memory);
+  if (!plugin.empty()) fields.get_object()["plugin"] = plugin;
+  return parse_job(fields);
+}
+
+void add_launch(plugins::Launch& launch, wire::Run& run) {
+  run.environment.insert(run.environment.begin(), launch.environment.begin(), launch.environment.end());
+  for (auto& mount : launch.mounts) run.mounts.push_back({std::move(mount.host_path), std::move(mount.job_path)});
+}
+
+// Covers everything that is fixed when a resident process starts.
+std::string resident_identity(const std::string& tenant, const plugins::Plugin& plugin, const wire::Run& run) {
+  const Limits& limits = run.limits;
+  auto identity =
+      fmt::format("{}\n{}\n{} {} {} {} {} {}", tenant, plugin.identity(), limits.memory().count, limits.pids(),
+                  limits.millicores(), limits.disk().count, run.network, std::to_underlying(run.seccomp));
+  for (const auto& variable : run.environment) identity.append(1, '\0').append(variable);
+  for (const auto& mount : run.mounts) identity.append(1, '\0').append(mount.host_path);
+  return identity;
+}
+
+void make_resident(std::string identity, plugins::Launch& launch, wire::Run& run) {
+  run.resident = {std::move(identity), std::move(launch.parameters), launch.resident->max_jobs,
+                  launch.resident->idle_timeout};
+}
+
+void add_plugin(const std::string& tenant, const plugins::Plugin& plugin, const JobSpec& spec, wire::Run& run) {
+  const auto& manifest = plugin.manifest();
+  if (const auto missing = plugins::missing_programs(manifest); !missing.empty()) {
+    throw error(Code::invalid, "the plugin needs {}, which is not installed", missing.front());
+  }
+  auto launch = plugin.launch(spec.params);
+  run.command = std::move(launch.command);
+  add_launch(launch, run);
+  run.outputs.insert(run.outputs.end(), manifest.outputs.begin(), manifest.outputs.end());
+  run.allow_syscalls = manifest.allow_syscalls;
+  if (manifest.strict && !spec.learn) run.seccomp = wire::SeccompProfile::strict;
+  if (!launch.resident) return;
+  make_resident(resident_identity(tenant, plugin, run), launch, run);
+}
+
+class Loading {
+ public:
+  Loading(const RunLoader& loader, store::Database* db, const RunRequest& request, LoadedRun& loaded)
+      : loader_(loader), db_(db), loaded_(loaded), run_{.ticket = request.ticket, .job = request.job.id} {}
+
+  wire::Run build(const store::RunnableJob& job) {
+    const Settings& settings = *loader_.settings;
+    JobSpec spec = stored_spec(job, loader_.kind.plugin);
+    const Permit permit = permit_job(settings, loader_.kind.tenant, spec);
+    run_.attempt = static_cast<std::uint32_t>(loaded_.attempt);
+    run_.command = std::move(spec.command);
+    for (const auto& [name, value] : spec.env) run_.environment.push_back(fmt::format("{}={}", name, value));
+    set_limits(permit.limits);
+    run_.kill_grace = settings.config.kill_grace;
+    run_.standard_input = {.size = size_of(spec.stdin_text)};
+    run_.standard_input.bytes = std::move(spec.stdin_text);
+    run_.outputs = std::move(spec.outputs);
+    for (const auto& path : permit.mount_paths) run_.mounts.push_back({path, path});
+    run_.network = spec.network;
+    run_.in_batch = loader_.kind.batch != 0;
+    if (spec.learn) run_.seccomp = wire::SeccompProfile::learn;
+
+    loaded_.plugin = permit.plugin;
+    if (permit.plugin) {
+      add_plugin(loader_.kind.tenant, *permit.plugin, spec, run_);
+    } else if (spec.learn) {
+      auto additions = settings.plugins->learn_additions(spec.env);
+      add_launch(additions, run_);
+      if (additions.resident) make_resident(fmt::format("job {}", number(run_.job)), additions, run_);
+      loaded_.runtime = settings.plugins->runtime;
+    }
+    if (job.has_files) add_files();
+    return std::move(run_);
+  }
+
+ private:
+  void set_limits(const Limits& limits) {
+    run_.limits = limits;
+    // No more than the scheduler set aside for it.
+    run_.limits[Limit::memory] = std::min(limits.memory(), loader_.kind.memory).count;
+    // A limit above the default must not let one job fill the disk. Whole powers of two keep a resident reusable.
+    const auto share = static_cast<std::int64_t>(std::bit_floor(loader_.free_disk.size() / 2));
+    for (const Limit limit : {Limit::disk, Limit::output_limit}) {
+      run_.limits[limit] = std::min(limits[limit], std::max(share, loader_.settings->config.limits[limit]));
+    }
+  }
+
+  void add_files() {
+    for (const auto& file : store::read_job_files(*db_, run_.job, store::FileRole::standard_input)) {
+      run_.standard_input = content_of(file);
+    }
+    auto files = store::read_inputs(*db_, run_.job);
+    if (loaded_.plugin && !loaded_.plugin->manifest().takes_inputs &&
+        !loader_.settings->config.tenant(loader_.kind.tenant).allow_commands) {
+      // These can only be the outputs of a job that it comes after, which the plugin does not expect.
+      files.clear();
+    }
+    const auto same_folder = [](const auto& left, const auto& right) {
+      return left.name == right.name && left.kind == FileKind::empty_folder && right.kind == left.kind;
+    };
+    files.erase(std::unique(files.begin(), files.end(), same_folder), files.end());
+    try {
+      check_no_collision(files);
+    } catch (const Error& collision) {
+      throw collision.within("its inputs collide with the outputs of the jobs that it comes after");
+    }
+    for (auto& file : files) {
+      auto content = content_of(file);
+      run_.inputs.push_back({std::move(file.name), file.kind, std::move(content)});
+    }
+  }
+
+  Content content_of(const store::StoredFile& file) {
+    auto content = store::read_content(*db_, loader_.paths.spool(), file);
+    in_memory_ += size_of(content.bytes);
+    if (content.bytes.empty() || in_memory_ <= inline_total_limit) return content;
+    if (loaded_.staged.empty()) {
+      loaded_.staged = loader_.paths.staging() / fmt::format("inputs-{}", std::to_underlying(run_.ticket));
+      std::filesystem::create_directory(loaded_.staged);
+    }
+    content.path = loaded_.staged / std::to_string(run_.inputs.size());
+    write_file(content.path, std::exchange(content.bytes, {}));
+    return content;
+  }
+
+  const RunLoader& loader_;
+  store::Database* db_;
+  LoadedRun& loaded_;
+  wire::Run run_;
+  Bytes in_memory_;
+};
+
+}  // namespace
+
+bool RunLoader::needs_disk(const std::vector<RunRequest>& requests) const {
+  // A plugin's programs are looked for.
+  return !kind.plugin.empty() || requests.size() > 1 || !requests.front().uncommitted;
+}
+
+std::vector<LoadedRun> RunLoader::load(store::Database* db, const std::vector<RunRequest>& requests) const {
+  using Verdict = LoadedRun::Verdict;
+  std::vector<LoadedRun> runs(requests.size());
+  Bytes total;
+  for (std::size_t i = 0; i < requests.size() && total < most_loaded; ++i) {
+    const scheduling::Job& wanted = requests[i].job;
+    LoadedRun& loaded = runs[i];
+    const auto job = requests[i].uncommitted ? requests[i].uncommitted : store::read_runnable(*db, wanted.id);
+    if (!job || job->turn != wanted.turn) {
+      loaded.verdict = Verdict::stale;
+      continue;
+    }
+    // An at-most-once job's attempt is counted before it starts.
+    loaded.attempt = job->attempts + (wanted.at_most_once ? 0 : 1);
+    try {
+      wire::encode(Loading(*this, db, requests[i], loaded).build(*job), loaded.order);
+      loaded.verdict = Verdict::run;
+      total += size_of(loaded.order);
+    } catch (const std::exception& failure) {
+      const auto* known = dynamic_cast<const Error*>(&failure);
+      const bool refused = known != nullptr && known->code < Code::queue_full;
+      loaded.verdict = Verdict::failed;
+      loaded.failure = {.reason = refused ? Reason::start_failed : Reason::runner_error,
+                        .message = printable(failure.what())};
+    }
+  }
+  return runs;
+}
+
+}  // namespace cordon

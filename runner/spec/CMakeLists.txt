@@ -1,1 +1,0 @@
-cordon_library(cordon_spec LINK cordon_types cordon_plugins Boost::json)

@@ -1,0 +1,1 @@
+cordon_library(cordon_files LINK cordon_host cordon_wire)

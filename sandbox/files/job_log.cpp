@@ -1,0 +1,48 @@
+#include "sandbox/files/job_log.hpp"
+
+#include <algorithm>
+
+namespace cordon::sandbox {
+namespace {
+
+constexpr std::size_t last_words_size = 4096;
+
+std::string_view last_words(std::string_view text) {
+  return text.substr(text.size() - std::min(text.size(), last_words_size));
+}
+
+}  // namespace
+
+void JobLog::append(std::string_view bytes) {
+  if (size_ + size_of(bytes) > limit_) overflowed_ = true;
+  bytes = bytes.substr(0, (limit_ - size_).size());
+  if (bytes.empty()) return;
+  if (size_ + size_of(bytes) <= inline_file_limit) {
+    memory_ += bytes;
+  } else {
+    publish();
+    write(bytes);
+    memory_ = std::string(last_words(memory_)).append(last_words(bytes));
+  }
+  size_ += size_of(bytes);
+}
+
+void JobLog::publish() {
+  if (written_ < size_) write(std::string_view(memory_).substr(written_.size()));
+}
+
+void JobLog::write(std::string_view bytes) {
+  if (!file_.fd) file_ = staging_.create(name_);
+  writing_.append(file_.fd.get(), bytes, name_);
+  written_ += size_of(bytes);
+}
+
+Content JobLog::finish() {
+  if (size_ <= inline_file_limit) return {.bytes = memory_, .size = size_};
+  staging_.keep(file_.path);
+  return {.path = file_.path, .size = size_};
+}
+
+bool JobLog::ends_near(std::string_view text) const { return last_words(memory_).contains(text); }
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,44 @@
+// One of a job's two output streams. It stays in memory while it is small and nobody can be following it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/content.hpp"
+#include "sandbox/files/staging.hpp"
+
+namespace cordon::sandbox {
+
+class JobLog {
+ public:
+  JobLog(std::string_view name, Staging& staging, Bytes limit) : name_(name), staging_(staging), limit_(limit) {}
+
+  // Keeps what fits below the limit.
+  void append(std::string_view bytes);
+  // Puts all that it has in its staging file, for those who follow the job.
+  void publish();
+  Content finish();
+
+  [[nodiscard]] std::string_view name() const { return name_; }
+  [[nodiscard]] Bytes size() const { return size_; }
+  [[nodiscard]] Bytes published() const { return written_; }
+  [[nodiscard]] bool overflowed() const { return overflowed_; }
+  // Whether the job's last words hold this text.
+  [[nodiscard]] bool ends_near(std::string_view text) const;
+
+ private:
+  void write(std::string_view bytes);
+
+  std::string_view name_;
+  Staging& staging_;
+  Bytes limit_;
+  Bytes size_;
+  bool overflowed_ = false;
+  // The whole log while it is small, and then its end.
+  std::string memory_;
+  Staging::File file_;
+  Bytes written_;
+  LongWrite writing_;
+};
+
+}  // namespace cordon::sandbox

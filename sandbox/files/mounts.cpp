@@ -1,0 +1,58 @@
+#include "sandbox/files/mounts.hpp"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "base/error.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+void configure(const Fd& context, MountOptions options, unsigned command) {
+  for (const auto& [name, value] : options) {
+    const int result = value.empty() ? ::fsconfig(context.get(), FSCONFIG_SET_FLAG, name, nullptr, 0)
+                                     : ::fsconfig(context.get(), FSCONFIG_SET_STRING, name, value.c_str(), 0);
+    if (result < 0) throw_errno(fmt::format("cannot set the mount option {}", name));
+  }
+  checked(::fsconfig(context.get(), command, nullptr, nullptr, 0), "cannot set up a file system");
+}
+
+}  // namespace
+
+Fd open_file_system(const char* type) {
+  return Fd(checked(::fsopen(type, FSOPEN_CLOEXEC), fmt::format("cannot open a {} file system", type)));
+}
+
+Fd mount_file_system(const Fd& context, MountOptions options, unsigned attributes) {
+  configure(context, options, FSCONFIG_CMD_CREATE);
+  return Fd(checked(::fsmount(context.get(), FSMOUNT_CLOEXEC, attributes | MOUNT_ATTR_NOSUID), "cannot mount"));
+}
+
+void reconfigure_file_system(const Fd& context, MountOptions options) {
+  configure(context, options, FSCONFIG_CMD_RECONFIGURE);
+}
+
+Fd copy_tree(const std::string& path, std::uint64_t attributes_set, std::uint64_t attributes_cleared) {
+  Fd tree(::open_tree(AT_FDCWD, path.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE));
+  mount_attr change{.attr_set = attributes_set | MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID, .attr_clr = attributes_cleared};
+  if (!tree || ::mount_setattr(tree.get(), "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change) < 0) {
+    throw_errno("cannot mount " + path);
+  }
+  return tree;
+}
+
+void attach_mount(const Fd& mount, const std::string& path) {
+  namespace fs = std::filesystem;
+  if (!fs::exists(path)) {
+    struct stat status{};
+    checked(::fstat(mount.get(), &status), "cannot examine a mount");
+    fs::create_directories(S_ISDIR(status.st_mode) ? fs::path(path) : fs::path(path).parent_path());
+    if (!S_ISDIR(status.st_mode)) write_file(path, "");
+  }
+  if (::move_mount(mount.get(), "", AT_FDCWD, path.c_str(), MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) < 0) {
+    throw_errno("cannot mount at " + path);
+  }
+}
+
+}  // namespace cordon::sandbox

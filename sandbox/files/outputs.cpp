@@ -1,0 +1,182 @@
+#include "sandbox/files/outputs.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+
+#include "sandbox/files/folder.hpp"
+#include "sandbox/files/output_patterns.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+constexpr int deepest_output = 100;
+// The names pass through the supervisor's memory.
+constexpr Bytes most_name_bytes = 8_MiB;
+
+std::string first_few(std::vector<std::string> names) {
+  constexpr std::size_t shown = 3;
+  std::ranges::sort(names);
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), shown); ++i) text += (i > 0 ? ", " : "") + quoted(names[i]);
+  return names.size() > shown ? fmt::format("{} and {} more", text, names.size() - shown) : text;
+}
+
+class OutputWalk {
+ public:
+  OutputWalk(const std::vector<std::string>& patterns, const Inputs& inputs, Bytes most_bytes, Staging& staging)
+      : patterns_(patterns), inputs_(inputs), most_bytes_(most_bytes), staging_(staging) {}
+
+  KeptOutputs run(const Fd& job_folder) {
+    const auto entries = list_folder(job_folder);
+    walk(job_folder, entries, "", patterns_.top(), 0);
+    if (const auto missing = patterns_.unmatched(); !missing.empty()) {
+      std::vector<std::string> names;
+      std::ranges::transform(entries, std::back_inserter(names), &FolderEntry::name);
+      fail(Reason::missing_output, fmt::format("made no output {}; /job holds {}{}; check --output", first_few(missing),
+                                               names.empty() ? "nothing" : first_few(names),
+                                               passed_input_ ? ", and an unchanged input is no output" : ""));
+    }
+    std::ranges::sort(kept_.files, {}, &JobFile::name);
+    return std::move(kept_);
+  }
+
+ private:
+  // Returns whether it met anything that the job made.
+  bool walk(const Fd& folder, const std::vector<FolderEntry>& entries, const std::string& prefix,
+            const OutputPatterns::Match& above, int depth) {
+    bool made_any = false;
+    for (const auto& entry : entries) {
+      const auto match = patterns_.enter(above, entry.name);
+      if (!match.whole && (entry.type != DT_DIR || match.open.empty())) continue;
+      if (!visit(folder, entry, prefix + entry.name, match, depth)) continue;
+      patterns_.confirm(match);
+      made_any = true;
+    }
+    return made_any;
+  }
+
+  bool visit(const Fd& folder, const FolderEntry& entry, const std::string& path, const OutputPatterns::Match& match,
+             int depth) {
+    if (entry.type == DT_REG) {
+      if (!match.literal && inputs_.is_unchanged(folder, path)) {
+        passed_input_ = true;
+        return false;
+      }
+      if (admit(path)) keep_file(folder, entry.name, path);
+    } else if (entry.type != DT_DIR) {
+      refuse(path, entry.type == DT_LNK ? "is a symbolic link; copy what it points to, or pack it with tar"
+                                        : "is no regular file");
+    } else if (depth == deepest_output) {
+      refuse(path, fmt::format("is more than {} folders deep; pack it with tar", deepest_output));
+    } else {
+      const Fd below = open_folder(folder.get(), entry.name.c_str());
+      const auto inside = list_folder(below);
+      if (!inside.empty()) return walk(below, inside, path + "/", match, depth + 1);
+      if (!match.literal && inputs_.has_empty_folder(path)) return false;
+      if (match.whole && admit(path)) kept_.files.push_back({path, FileKind::empty_folder});
+    }
+    return true;
+  }
+
+  bool admit(const std::string& path) {
+    if (kept_.files.size() == max_job_files) {
+      refuse(path, fmt::format("is past the limit of {} files; pack them with tar", max_job_files));
+      return false;
+    }
+    names_ += size_of(path);
+    if (names_ > most_name_bytes) {
+      refuse(path, fmt::format("takes the paths past {} in all; pack the files with tar", to_string(most_name_bytes)));
+      return false;
+    }
+    try {
+      check_relative_path(path);
+      return true;
+    } catch (const Error& failure) {
+      fail(Reason::missing_output, fmt::format("an output cannot be kept: {}; rename it", failure.what()));
+      return false;
+    }
+  }
+
+  void keep_file(const Fd& folder, const std::string& name, const std::string& path) {
+    // A resident process is still alive, and may have put something else there.
+    const Fd file(::openat(folder.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    struct stat status{};
+    if (!file || ::fstat(file.get(), &status) < 0) throw_errno("cannot open the output " + quoted(path));
+    if (!S_ISREG(status.st_mode)) return refuse(path, "is no regular file");
+    Content content{.size = {status.st_size}};
+    if (content.size > most_bytes_ - total_) {
+      return fail(Reason::disk_limit, fmt::format("the output {} has {}, which takes the outputs past the disk limit; "
+                                                  "raise --disk",
+                                                  quoted(path), to_string(content.size)));
+    }
+    total_ += content.size;
+    if (content.size <= inline_file_limit && in_memory_ + content.size <= inline_total_limit) {
+      in_memory_ += content.size;
+      content.bytes.resize(content.size.size());
+      if (read_some(file.get(), content.bytes, "an output") != content.bytes.size()) return refuse(path, "is changing");
+    } else {
+      const auto copy = staging_.create(fmt::format("output-{}", kept_.files.size()));
+      copy_bytes(file, copy.fd, content.size, path);
+      staging_.keep(content.path = copy.path);
+    }
+    const auto kind = (status.st_mode & S_IXUSR) != 0 ? FileKind::executable : FileKind::plain;
+    kept_.files.push_back({path, kind, std::move(content)});
+  }
+
+  void refuse(const std::string& path, std::string_view cause) {
+    fail(Reason::missing_output, fmt::format("the output {} cannot be kept: it {}", quoted(path), cause));
+  }
+
+  void fail(Reason reason, std::string message) {
+    if (kept_.fault != Reason::none) return;
+    kept_.fault = reason;
+    kept_.message = std::move(message);
+  }
+
+  OutputPatterns patterns_;
+  const Inputs& inputs_;
+  Bytes most_bytes_;
+  Staging& staging_;
+  KeptOutputs kept_;
+  Bytes total_;
+  Bytes names_;
+  Bytes in_memory_;
+  bool passed_input_ = false;
+};
+
+void find_files_left(const Fd& folder, const std::string& prefix, const std::set<std::string_view>& given,
+                     std::vector<std::string>& left) {
+  for (const auto& entry : list_folder(folder)) {
+    auto path = prefix + entry.name;
+    const auto inside = path + "/";
+    const auto below = given.lower_bound(inside);
+    if (entry.type == DT_DIR && (given.contains(path) || (below != given.end() && below->starts_with(inside)))) {
+      find_files_left(open_folder(folder.get(), entry.name.c_str()), inside, given, left);
+    } else if (!given.contains(path)) {
+      left.push_back(std::move(path));
+    }
+  }
+}
+
+}  // namespace
+
+KeptOutputs keep_outputs(const Fd& job_folder, const std::vector<std::string>& patterns, const Inputs& inputs,
+                         Bytes most_bytes, Staging& staging) {
+  return OutputWalk(patterns, inputs, most_bytes, staging).run(job_folder);
+}
+
+std::string describe_files_left(const Fd& job_folder, const std::vector<JobFile>& inputs) {
+  std::set<std::string_view> given;
+  for (const auto& input : inputs) given.insert(given.end(), input.name);
+  std::vector<std::string> left;
+  find_files_left(job_folder, "", given, left);
+  return first_few(std::move(left));
+}
+
+}  // namespace cordon::sandbox

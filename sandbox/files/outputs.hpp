@@ -1,0 +1,30 @@
+// What a job leaves in /job, on its way out. Only the bytes of regular files and one executable bit cross.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/content.hpp"
+#include "base/outcome.hpp"
+#include "sandbox/files/inputs.hpp"
+#include "sandbox/files/staging.hpp"
+
+namespace cordon::sandbox {
+
+struct KeptOutputs {
+  // Sorted by name.
+  std::vector<JobFile> files;
+  // The first thing that was asked for and is not among the files.
+  Reason fault = Reason::none;
+  std::string message;
+};
+
+// An unchanged input is kept only if a pattern spells out its name: a fetch would put it over the user's own file.
+// `most_bytes` bounds the work that sparse files and hard links could cause.
+KeptOutputs keep_outputs(const Fd& job_folder, const std::vector<std::string>& patterns, const Inputs& inputs,
+                         Bytes most_bytes, Staging& staging);
+
+// For Outcome::files_left: what the job made, as against what it was given.
+std::string describe_files_left(const Fd& job_folder, const std::vector<JobFile>& inputs);
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,74 @@
+// A mount namespace that serves job after job. Its root is the scratch file system, owned by the worker, with the
+// system mounted into it. A job can write only to /job, /tmp, /home/job and /dev/shm. These are plain folders, and one
+// that a job has touched is deleted and made anew: nothing of it is left, and no job pays for a mount.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sandbox/files/scratch.hpp"
+#include "sandbox/files/system_view.hpp"
+#include "sandbox/files/writable_folder.hpp"
+#include "sandbox/protocol/wire.hpp"
+
+namespace cordon::sandbox {
+
+struct RootPlan {
+  std::vector<wire::Mount> mounts;
+  bool network = false;
+  bool job_at_plugin = false;
+  std::optional<Space> disk;
+
+  bool operator==(const RootPlan&) const = default;
+};
+
+class Root {
+ public:
+  // A job's root is this folder of the namespace. The kernel gives no user namespace to a process in a chroot.
+  static constexpr const char* chroot_path = "/root";
+  static constexpr const char* home = "/home/job";
+
+  // `open_proc` gives the context of its /proc, and is called on a thread that ends with the constructor.
+  Root(const wire::Setup& setup, const std::function<Fd()>& open_proc, RootPlan plan);
+
+  [[nodiscard]] const RootPlan& plan() const { return plan_; }
+  // False once the host has changed under it.
+  [[nodiscard]] bool current() const;
+  // False if something is mounted inside a folder that is deleted after the job.
+  [[nodiscard]] bool reusable() const { return reusable_; }
+  [[nodiscard]] int mount_namespace() const { return namespace_.get(); }
+  [[nodiscard]] Scratch& scratch() { return scratch_; }
+
+  void hand_to(uid_t user);
+  // As the job sees it, with what is mounted inside.
+  [[nodiscard]] Fd open_job_folder() const;
+  [[nodiscard]] bool job_folder_untouched() const { return folders_.front().untouched(); }
+  // For a process that stays. Returns false if something is left.
+  bool empty_job_folder() const;
+  // Once the job's processes are gone. Returns false if the root cannot serve again.
+  bool reset();
+
+ private:
+  void build(const wire::Setup& setup, const std::function<Fd()>& open_proc);
+
+  RootPlan plan_;
+  Scratch scratch_;
+  bool reusable_ = true;
+  Fd namespace_;
+  // The job's root without any mount in it, so that deleting never crosses into one.
+  Fd bare_;
+  Fd view_;
+  // The first is /job.
+  std::vector<WritableFolder> folders_;
+  Fd passwd_;
+  Fd group_;
+  uid_t last_user_ = 0;
+  bool handed_ = false;
+  std::vector<HostStamp> stamps_;
+};
+
+}  // namespace cordon::sandbox

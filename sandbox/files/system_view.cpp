@@ -1,0 +1,145 @@
+#include "sandbox/files/system_view.hpp"
+
+#include <glob.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "sandbox/files/mounts.hpp"
+#include "sandbox/host/locales.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+namespace fs = std::filesystem;
+
+// /etc holds passwords and tokens, often in files that everyone may read. Only what programs need to start is shown.
+constexpr auto system_patterns = std::to_array<const char*>({
+    "/{usr,bin,sbin,lib,lib32,lib64}",
+    "/etc/{alternatives,ld.so.cache,ld.so.conf,ld.so.conf.d,os-release,debian_version,lsb-release}",
+    "/etc/{localtime,timezone,locale.alias,terminfo,mime.types,magic,magic.mime,protocols,services,gai.conf}",
+    "/etc/{ssl/certs,ssl/cert.pem,ssl/openssl.cnf,pki/ca-trust,pki/tls/certs,crypto-policies}",
+    "/etc/{fonts,papersize,ghostscript,groff,texmf,sgml,xml,ImageMagick-*,libreoffice}",
+    "/etc/{java,java-*,maven/m2.conf,maven/logging,python3,python3.*,perl,mono,fpc*.cfg,gnucobol}",
+    "/var/{cache/fontconfig,lib/ghostscript,lib/texmf,lib/libreoffice,spool/libreoffice}",
+    "/sys/devices/system/cpu",
+});
+constexpr const char* local_configuration = "/usr/local/etc";
+constexpr std::array shared_devices{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"};
+// The first may hold a secret, and the others tell of other users.
+constexpr std::array covered_proc_files{"/proc/cmdline", "/proc/keys", "/proc/key-users"};
+
+std::vector<std::string> expand(const char* pattern) {
+  glob_t found{};
+  ::glob(pattern, GLOB_BRACE, nullptr, &found);
+  std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  ::globfree(&found);
+  return paths;
+}
+
+Fd empty_file() { return copy_tree("/dev/null", 0); }
+
+}  // namespace
+
+HostStamp::HostStamp(std::string path, Watch watch) : path_(std::move(path)), watch_(watch) {
+  struct stat status{};
+  if (::stat(path_.c_str(), &status) < 0) return;
+  const timespec changed = watch == Watch::contents ? status.st_ctim : timespec{};
+  marks_ = {status.st_dev, status.st_ino, static_cast<std::uint64_t>(changed.tv_sec),
+            static_cast<std::uint64_t>(changed.tv_nsec)};
+}
+
+SystemView::SystemView(const wire::Setup& setup, const std::vector<wire::Mount>& mounts, bool network, Fd proc_context)
+    : hidden_paths_(setup.hidden_paths),
+      links_{{"/proc/self/fd", "/dev/fd"},
+             {"/proc/self/fd/0", "/dev/stdin"},
+             {"/proc/self/fd/1", "/dev/stdout"},
+             {"/proc/self/fd/2", "/dev/stderr"},
+             {"pts/ptmx", "/dev/ptmx"},
+             {"/proc/self/mounts", "/etc/mtab"},
+             {"/tmp", "/var/tmp"}},
+      hosts_(fmt::format("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {}\n", sandbox_host_name)) {
+  // Installing a package changes it.
+  stamps_.emplace_back("/etc", HostStamp::Watch::contents);
+  const auto is_local = [](const std::string& path) { return path.starts_with(local_configuration); };
+  if (std::ranges::none_of(setup.system_paths, is_local)) {
+    covers_.push_back({mount_file_system(open_file_system("tmpfs"), {}, MOUNT_ATTR_RDONLY), local_configuration});
+  }
+  for (const char* pattern : system_patterns) {
+    for (const auto& path : expand(pattern)) add_system_path(path);
+  }
+
+  if (const auto locales = packed_locales(setup.work_dir); !locales.empty()) {
+    stamps_.emplace_back(host_locales, HostStamp::Watch::contents);
+    covers_.push_back({copy_tree(locales, MOUNT_ATTR_NODEV), host_locales});
+  }
+
+  for (const char* device : shared_devices) trees_.push_back({copy_tree(device, MOUNT_ATTR_NOEXEC), device});
+  const MountOptions terminals{{"ptmxmode", "0666"}, {"mode", "0600"}, {"max", "32"}};
+  trees_.push_back({mount_file_system(open_file_system("devpts"), terminals, MOUNT_ATTR_NOEXEC), "/dev/pts"});
+  // Read-only, so that a job cannot lower its oom_score_adj.
+  constexpr unsigned inert = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
+  trees_.push_back({mount_file_system(proc_context, {{"hidepid", "ptraceable"}}, inert), "/proc"});
+  for (const char* file : covered_proc_files) covers_.push_back({empty_file(), file});
+
+  if (network) {
+    for (const char* file : {"/etc/resolv.conf", "/etc/hosts"}) stamps_.emplace_back(file, HostStamp::Watch::contents);
+    if (fs::exists("/etc/resolv.conf")) add_tree("/etc/resolv.conf", "/etc/resolv.conf");
+    if (fs::exists("/etc/hosts")) hosts_ += read_file("/etc/hosts");
+  }
+  const auto add_declared = [&](const std::string& host_path, const std::string& job_path) {
+    stamps_.emplace_back(host_path, HostStamp::Watch::identity);
+    add_tree(host_path, job_path);
+  };
+  for (const auto& path : setup.system_paths) add_declared(path, path);
+  for (const auto& mount : mounts) add_declared(mount.host_path, mount.job_path);
+}
+
+void SystemView::add_system_path(const std::string& path) {
+  if (!fs::exists(path)) return;
+  // Some programs take the time zone's name from the link /etc/localtime.
+  if (fs::is_symlink(path) && fs::canonical(path).native().starts_with("/usr/")) {
+    links_.push_back({fs::read_symlink(path), path});
+  } else {
+    add_tree(path, path);
+  }
+}
+
+void SystemView::add_tree(const std::string& host_path, const std::string& job_path) {
+  // Plugins come from the state folder, which may well be mounted noexec.
+  trees_.push_back({copy_tree(host_path, MOUNT_ATTR_NODEV, host_path == job_path ? 0 : MOUNT_ATTR_NOEXEC), job_path});
+  const auto real_path = fs::canonical(host_path);
+  for (const auto& hidden : hidden_paths_) {
+    const auto below = fs::path(hidden).lexically_relative(real_path);
+    if (below.empty() || *below.begin() == "..") continue;
+    hide(hidden, below == "." ? job_path : (job_path / below).string());
+  }
+}
+
+void SystemView::hide(const std::string& host_path, const std::string& job_path) {
+  // The socket appears after the first root is built.
+  stamps_.emplace_back(host_path, HostStamp::Watch::identity);
+  if (fs::is_directory(host_path)) {
+    covers_.push_back({mount_file_system(open_file_system("tmpfs"), {{"mode", "0755"}}, MOUNT_ATTR_RDONLY), job_path});
+  } else {
+    covers_.push_back({empty_file(), job_path});
+  }
+}
+
+void SystemView::build() const {
+  for (const auto& link : links_) {
+    fs::create_directories(fs::path(link.job_path).parent_path());
+    fs::create_symlink(link.target, link.job_path);
+  }
+  write_file("/etc/hosts", hosts_, 0644);
+  write_file("/etc/hostname", fmt::format("{}\n", sandbox_host_name), 0644);
+  write_file("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n", 0644);
+  for (const auto& tree : trees_) attach_mount(tree.mount, tree.job_path);
+  for (const auto& cover : covers_) {
+    if (fs::exists(cover.job_path)) attach_mount(cover.mount, cover.job_path);
+  }
+}
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,38 @@
+// One of the folders that a job may write to. It passes to the next job only if it is exactly as it was made.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+
+#include "base/fd.hpp"
+
+namespace cordon::sandbox {
+
+class WritableFolder {
+ public:
+  // It belongs to the job; or to the worker, with the mode of /tmp.
+  enum class Kind : std::uint8_t { owned, sticky };
+
+  WritableFolder(int parent, const char* name, Kind kind);
+
+  void hand_to(uid_t user) const;
+  // Proof only in a tmpfs, where a folder's size counts its entries. Elsewhere a job could cover its tracks.
+  [[nodiscard]] bool untouched() const { return state() == as_made_; }
+  // Deletes it and makes it anew. Returns false if something in it cannot be deleted.
+  bool renew();
+
+ private:
+  using State = std::array<std::int64_t, 7>;
+  [[nodiscard]] State state() const;
+  void make();
+
+  int parent_;
+  const char* name_;
+  Kind kind_;
+  Fd folder_;
+  State as_made_{};
+};
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,75 @@
+#include "sandbox/host/capabilities.hpp"
+
+#include <grp.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <memory>
+#include <span>
+
+#include <boost/algorithm/string/case_conv.hpp>
+
+#include "base/error.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+constexpr auto needed_capabilities = std::to_array<cap_value_t>({
+    CAP_CHOWN,         // gives /job to the job, and results to the supervisor
+    CAP_DAC_OVERRIDE,  // reads what a job wrote, whatever its mode
+    CAP_FOWNER,        // deletes what a job left in /tmp
+    CAP_KILL,          // ends jobs
+    CAP_SETGID,        // with CAP_SETUID: a user for each job
+    CAP_SETUID,        //
+    CAP_SETPCAP,       // empties the bounding set
+    CAP_NET_ADMIN,     // brings the loopback interface up
+    CAP_SYS_CHROOT,    // enters a job's root
+    CAP_SYS_ADMIN,     // namespaces and mounts
+});
+
+struct FreeCapabilities {
+  void operator()(void* memory) const { ::cap_free(memory); }
+};
+using CapabilitySets = std::unique_ptr<std::remove_pointer_t<cap_t>, FreeCapabilities>;
+
+// Emptying the inheritable set empties the ambient one too.
+void keep_only(std::span<const cap_value_t> kept) {
+  const CapabilitySets sets(::cap_init());
+  for (const auto set : {CAP_PERMITTED, CAP_EFFECTIVE}) {
+    checked(::cap_set_flag(sets.get(), set, static_cast<int>(kept.size()), kept.data(), CAP_SET), "cap_set_flag");
+  }
+  checked(::cap_set_proc(sets.get()), "cannot set capabilities");
+}
+
+}  // namespace
+
+std::vector<std::string> missing_capabilities() {
+  const CapabilitySets held(::cap_get_proc());
+  std::vector<std::string> missing;
+  for (const auto capability : needed_capabilities) {
+    cap_flag_value_t value = CAP_CLEAR;
+    checked(::cap_get_flag(held.get(), capability, CAP_EFFECTIVE, &value), "cannot read capabilities");
+    if (value == CAP_SET) continue;
+    const std::unique_ptr<char, FreeCapabilities> name(::cap_to_name(capability));
+    missing.push_back(boost::to_upper_copy(std::string(name.get())));
+  }
+  return missing;
+}
+
+void become_worker_user(uid_t id) {
+  for (cap_value_t capability = 0; capability < ::cap_max_bits(); ++capability) {
+    checked(::cap_drop_bound(capability), "cannot empty the capability bounding set");
+  }
+  checked(::prctl(PR_SET_KEEPCAPS, 1L, 0L, 0L, 0L), "cannot keep capabilities across a change of user");
+  checked(::setgroups(0, nullptr), "cannot drop supplementary groups");
+  checked(::setresgid(id, id, id), fmt::format("cannot take GID {}", id));
+  checked(::setresuid(id, id, id), fmt::format("cannot take UID {}", id));
+  keep_only(needed_capabilities);
+  checked(::prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), "cannot set no_new_privs");
+}
+
+void keep_only_kill() { keep_only(std::array<cap_value_t, 1>{CAP_KILL}); }
+
+}  // namespace cordon::sandbox

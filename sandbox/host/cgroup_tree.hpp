@@ -1,0 +1,50 @@
+// A supervisor's cgroups, below the one that it was started in:
+//
+//   supervisor/            cgroup v2 only, where a group that hands out controllers may hold no process
+//   cordon-HASH/slot-N/    the pids and CPU limits of one worker's job
+//     job-PID-K/           its memory limit; the worker makes these, and replaces one that a job has left a mark on
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sandbox/protocol/wire.hpp"
+
+namespace cordon::sandbox {
+
+// The calling process's own groups. Throws if a controller is missing.
+wire::CgroupFolders own_cgroup();
+std::vector<std::filesystem::path> distinct_folders(const wire::CgroupFolders& group);
+
+// Throws unless this process could make its tree.
+void check_cgroup_delegation(const wire::CgroupFolders& own);
+
+// The number after `key` in a file of "key value" lines.
+std::int64_t cgroup_figure(std::string_view text, std::string_view key);
+
+class CgroupTree {
+ public:
+  // `note` remembers where the tree is, since after a crash the supervisor may be started in another cgroup.
+  CgroupTree(const std::string& name, const std::filesystem::path& note, std::uint32_t slots);
+  CgroupTree(const CgroupTree&) = delete;
+  CgroupTree& operator=(const CgroupTree&) = delete;
+  ~CgroupTree() { dismantle(); }
+
+  [[nodiscard]] wire::CgroupFolders slot(std::uint32_t number) const;
+  // Kills the slot's processes, and says whether they were all gone.
+  [[nodiscard]] bool clear_slot(std::uint32_t number) const;
+  [[nodiscard]] bool unified() const { return own_.unified; }
+
+ private:
+  void make_way_for_controllers();
+  void dismantle() noexcept;
+
+  wire::CgroupFolders own_;
+  wire::CgroupFolders top_;
+  bool moved_to_leaf_ = false;
+};
+
+}  // namespace cordon::sandbox

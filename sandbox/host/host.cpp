@@ -1,0 +1,233 @@
+#include "sandbox/host/host.hpp"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <functional>
+#include <future>
+
+#include <boost/algorithm/string/join.hpp>
+
+#include "base/digest.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "sandbox/host/capabilities.hpp"
+#include "sandbox/host/cgroup_tree.hpp"
+#include "sandbox/host/landlock.hpp"
+#include "sandbox/host/locales.hpp"
+#include "sandbox/host/scratch_disk.hpp"
+#include "sandbox/host/uid_block.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Layer {
+  std::string_view name;
+  // Says what it found, or throws.
+  std::string (*examine)(const HostOptions& options);
+  std::string_view fix;
+};
+
+std::string examine_kernel(const HostOptions& /*options*/) {
+  utsname system{};
+  checked(::uname(&system), "uname");
+  if (::strverscmp(system.release, "5.19") < 0) throw error(Code::internal, "Linux {} is too old", system.release);
+  return fmt::format("Linux {}", system.release);
+}
+
+std::string examine_capabilities(const HostOptions& /*options*/) {
+  const auto missing = missing_capabilities();
+  if (!missing.empty()) throw error(Code::internal, "this process lacks {}", boost::join(missing, " "));
+  return "all that a worker needs";
+}
+
+std::string examine_namespaces(const HostOptions& /*options*/) {
+  // They end with the thread.
+  std::async(std::launch::async, [] {
+    checked(::unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWUTS), "cannot create them");
+  }).get();
+  return "mount, PID, IPC, network and UTS";
+}
+
+std::string examine_seccomp(const HostOptions& /*options*/) {
+  if (!read_file("/proc/sys/kernel/seccomp/actions_avail").contains("user_notif")) {
+    throw Error(Code::internal, "filters cannot notify a listener");
+  }
+  return "filters, with a listener that names a blocked call";
+}
+
+std::string examine_cgroups(const HostOptions& /*options*/) {
+  const auto own = own_cgroup();
+  check_cgroup_delegation(own);
+  return fmt::format("v{} at {}", own.unified ? 2 : 1, own.memory);
+}
+
+std::string examine_uids(const HostOptions& options) {
+  const UidBlock trial(options.first_uid, options.uid_count, options.workers, 0);
+  return fmt::format("{} for each worker, from {} on", uids_per_slot, options.first_uid);
+}
+
+std::string examine_system_paths(const HostOptions& options) {
+  for (const auto& path : options.system_paths) {
+    if (!path.starts_with('/') || !fs::exists(path)) {
+      throw error(Code::internal, "{} is not the absolute path of something that exists", quoted(path));
+    }
+  }
+  return options.system_paths.empty() ? "the system's own" : boost::join(options.system_paths, " ");
+}
+
+std::string examine_scratch_disks(const HostOptions& /*options*/) {
+  if (fs::exists(loop_control) && !find_mkfs().empty()) return "loop devices and mkfs.ext4";
+  return "none without loop devices and mkfs.ext4 (e2fsprogs), so a job's files always count as its memory";
+}
+
+std::string examine_landlock(const HostOptions& /*options*/) {
+  if (abstract_socket_scope()) return "keeps the host's abstract sockets from jobs with --network";
+  return "cannot scope sockets (Linux 6.12 can), so jobs with --network reach the host's abstract sockets";
+}
+
+constexpr Layer cgroup_layer{
+    "cgroups", examine_cgroups,
+    "give cordond a cgroup of its own with the memory, pids and cpu controllers: use its systemd unit, or "
+    "`systemd-run --scope -p Delegate=yes cordond`; a container needs a writable /sys/fs/cgroup"};
+constexpr Layer uid_layer{"UIDs", examine_uids,
+                          "set first_uid and uid_count under [sandbox] to a free range, with 64 ids for each worker"};
+// Host examines these, and finds out about the two above by claiming them.
+constexpr auto examined_layers = std::to_array<Layer>({
+    {"kernel", examine_kernel, "use Linux 5.19 or later"},
+    {"capabilities", examine_capabilities, "run cordond as root, or with AmbientCapabilities= as its unit does"},
+    {"namespaces", examine_namespaces,
+     "run cordond with CAP_SYS_ADMIN and without RestrictNamespaces=; see the limits in /proc/sys/user"},
+    {"seccomp", examine_seccomp, "use a kernel with CONFIG_SECCOMP_FILTER"},
+    {"system paths", examine_system_paths, "correct system_paths under [sandbox]"},
+    {"scratch disks", examine_scratch_disks, ""},
+    {"Landlock", examine_landlock, ""},
+});
+
+template <class Step>
+auto provide(const Layer& layer, Step step) {
+  try {
+    return step();
+  } catch (const std::exception& failure) {
+    throw error(Code::internal, "cannot sandbox jobs: {}: {}; {}", layer.name, failure.what(), layer.fix);
+  }
+}
+
+// The lowest limit in this file of a group and of those above it.
+std::optional<std::int64_t> lowest_limit(fs::path group, std::string_view file) {
+  std::optional<std::int64_t> lowest;
+  for (; fs::exists(group / "cgroup.procs"); group = group.parent_path()) {
+    std::int64_t limit = 0;
+    if (std::ifstream(group / file) >> limit) lowest = std::min(limit, lowest.value_or(limit));
+  }
+  return lowest;
+}
+
+std::optional<wire::CgroupFolders> own_cgroup_if_any() {
+  try {
+    return own_cgroup();
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::string soft_limit(int resource) {
+  rlimit limit{};
+  ::getrlimit(resource, &limit);
+  return limit.rlim_cur == RLIM_INFINITY ? "unlimited" : std::to_string(limit.rlim_cur);
+}
+
+}  // namespace
+
+std::vector<Check> check_host(const HostOptions& options) {
+  std::vector<Layer> layers(examined_layers.begin(), examined_layers.end());
+  layers.insert(layers.end(), {cgroup_layer, uid_layer});
+  std::vector<Check> checks;
+  for (const auto& layer : layers) {
+    try {
+      checks.push_back({std::string(layer.name), true, layer.examine(options)});
+    } catch (const std::exception& failure) {
+      checks.push_back({std::string(layer.name), false, failure.what(), std::string(layer.fix)});
+    }
+  }
+  return checks;
+}
+
+Bytes available_memory() {
+  const std::int64_t machine = ::get_phys_pages() * ::getpagesize();
+  const auto own = own_cgroup_if_any();
+  if (!own) return {machine};
+  const auto limit = lowest_limit(own->memory, own->unified ? "memory.max" : "memory.limit_in_bytes");
+  return {std::min(machine, limit.value_or(machine))};
+}
+
+std::string explain_spawn_failure(int error_number) {
+  auto cause = std::generic_category().message(error_number);
+  if (error_number == EMFILE) {
+    return fmt::format("{}: raise RLIMIT_NOFILE (LimitNOFILE=), now {} descriptors", cause, soft_limit(RLIMIT_NOFILE));
+  }
+  if (error_number == ENFILE) return cause + ": raise fs.file-max";
+  if (error_number != EAGAIN) return cause;
+  const auto own = own_cgroup_if_any();
+  const auto tasks = own ? lowest_limit(own->pids, "pids.max") : std::nullopt;
+  std::string threads = "unknown";
+  std::ifstream("/proc/sys/kernel/threads-max") >> threads;
+  return fmt::format(
+      "{}: a limit on processes is reached; the cgroup's pids.max (TasksMax=) is {}, RLIMIT_NPROC (LimitNPROC=) is {} "
+      "and kernel.threads-max is {}",
+      cause, tasks ? std::to_string(*tasks) : "unlimited", soft_limit(RLIMIT_NPROC), threads);
+}
+
+struct Host::Claims {
+  HostOptions options;
+  UidBlock uids;
+  CgroupTree cgroups;
+};
+
+Host::Host(HostOptions options) {
+  for (const auto& layer : examined_layers) provide(layer, [&] { return layer.examine(options); });
+  fs::create_directories(options.work_dir);
+  options.work_dir = fs::canonical(options.work_dir);
+  options.staging_dir = fs::absolute(options.staging_dir);
+  for (auto& path : options.hidden_paths) path = fs::weakly_canonical(fs::absolute(path));
+
+  const auto name = "cordon-" + to_hex(sha256(options.work_dir.native())).substr(0, 16);
+  const auto claim_uids = [&] {
+    return UidBlock(options.first_uid, options.uid_count, options.workers, std::hash<std::string>{}(name));
+  };
+  const auto make_cgroups = [&] { return CgroupTree(name, options.work_dir / "cgroups", options.workers); };
+  // NOLINTNEXTLINE(modernize-make-unique): a tree cannot be moved
+  claims_.reset(new Claims{options, provide(uid_layer, claim_uids), provide(cgroup_layer, make_cgroups)});
+  pack_locales(options.work_dir);
+}
+
+Host::~Host() = default;
+
+wire::Setup Host::setup_for(std::uint32_t slot) const {
+  const auto& options = claims_->options;
+  return {.slot = slot,
+          .first_uid = claims_->uids.first_of(slot),
+          .uid_count = uids_per_slot,
+          .cgroup = claims_->cgroups.slot(slot),
+          .work_dir = options.work_dir,
+          .staging_dir = options.staging_dir,
+          .system_paths = options.system_paths,
+          .hidden_paths = options.hidden_paths};
+}
+
+bool Host::clear_slot(std::uint32_t slot) const { return claims_->cgroups.clear_slot(slot); }
+
+std::string Host::describe() const {
+  return fmt::format("cgroup v{}, UIDs {} to {}", claims_->cgroups.unified() ? 2 : 1, claims_->uids.first_of(0),
+                     claims_->uids.first_of(claims_->options.workers) - 1);
+}
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,59 @@
+#include "sandbox/host/locales.hpp"
+
+#include <sys/stat.h>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "sandbox/host/system_tool.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* job_locale = "/usr/lib/locale/C.utf8";
+// Hosts with every language installed have hundreds of megabytes.
+constexpr Bytes most_copied = 16_MiB;
+
+fs::path locales_below(const fs::path& prefix) { return prefix / fs::path(host_locales).relative_path(); }
+
+void copy_locales(const fs::path& copy) {
+  std::uintmax_t size = 0;
+  for (const auto& entry : fs::recursive_directory_iterator(host_locales)) {
+    size += entry.is_regular_file() ? entry.file_size() : 0;
+    if (size > most_copied.size()) throw Error(Code::too_large, "too many locales");
+  }
+  fs::create_directories(copy.parent_path());
+  fs::copy(host_locales, copy, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
+}
+
+}  // namespace
+
+void pack_locales(const fs::path& work_dir) {
+  const auto draft = work_dir / "locales.draft";
+  const mode_t own_mask = ::umask(022);
+  try {
+    for (const auto& old : {draft, work_dir / "locales"}) fs::remove_all(old);
+    copy_locales(locales_below(draft));
+    run_system_tool("/usr/bin/localedef",
+                    {"--quiet", "--prefix", draft.string(), "--add-to-archive", "--replace", job_locale});
+    fs::rename(locales_below(draft), work_dir / "locales");
+  } catch (const std::exception&) {
+    // ignored: the disk may be full, or the host have no localedef
+  }
+  ::umask(own_mask);
+  std::error_code ignored;
+  fs::remove_all(draft, ignored);
+}
+
+fs::path packed_locales(const fs::path& work_dir) {
+  std::error_code missing;
+  auto copy = work_dir / "locales";
+  const auto packed_at = fs::last_write_time(copy / "locale-archive", missing);
+  for (const auto& source : {fs::path(host_locales), fs::path(job_locale)}) {
+    if (missing || fs::last_write_time(source, missing) > packed_at || missing) return {};
+  }
+  return copy;
+}
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,103 @@
+#include "sandbox/host/uid_block.hpp"
+
+#include <grp.h>
+#include <pwd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <fstream>
+#include <limits>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+struct IdRange {
+  std::int64_t first = 0;
+  std::int64_t count = 1;
+
+  [[nodiscard]] std::int64_t end() const { return first + count; }
+  [[nodiscard]] bool overlaps(IdRange other) const { return first < other.end() && other.first < end(); }
+  [[nodiscard]] bool holds(IdRange other) const { return first <= other.first && other.end() <= end(); }
+};
+
+std::vector<IdRange> ids_in_use() {
+  // Root, nobody, and the two values that mean "no id".
+  std::vector<IdRange> used{{0}, {65534, 2}, {std::numeric_limits<uid_t>::max(), 1LL << 33}};
+  ::setpwent();
+  while (const auto* user = ::getpwent()) used.insert(used.end(), {{user->pw_uid}, {user->pw_gid}});
+  ::endpwent();
+  ::setgrent();
+  while (const auto* group = ::getgrent()) used.push_back({group->gr_gid});
+  ::endgrent();
+  for (const char* path : {"/etc/subuid", "/etc/subgid"}) {
+    std::ifstream file(path);
+    for (std::string line; std::getline(file, line);) {
+      const auto fields = split(line, ':');
+      if (fields.size() != 3 || line.starts_with('#')) continue;
+      try {
+        used.push_back({parse_integer(fields[1]), parse_integer(fields[2])});
+      } catch (const Error& failure) {
+        throw failure.within(path);
+      }
+    }
+  }
+  return used;
+}
+
+// In a container, only some ids exist.
+bool is_mapped(IdRange block, const char* map) {
+  std::ifstream file(map);
+  if (!file) return true;
+  std::int64_t outside = 0;
+  for (IdRange range; file >> range.first >> outside >> range.count;) {
+    if (range.holds(block)) return true;
+  }
+  return false;
+}
+
+// An abstract socket's name is a lock that needs no folder which every supervisor can write, and that ends with its
+// process. The socket never listens.
+Fd claim_slot_ids(std::int64_t first) {
+  Fd claim(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot create a socket"));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  const auto name_size = fmt::format("cordon/uids/{}", first).copy(address.sun_path + 1, sizeof address.sun_path - 1);
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name_size);
+  if (::bind(claim.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0) return claim;
+  if (errno != EADDRINUSE) throw_errno("cannot claim UIDs");
+  return {};
+}
+
+}  // namespace
+
+UidBlock::UidBlock(uid_t range_start, std::uint32_t range_size, std::uint32_t slots, std::uint64_t seed) {
+  const IdRange range{range_start, range_size};
+  // Claims are named by their first id, so every supervisor must cut at the same places.
+  const std::int64_t start = (range.first + uids_per_slot - 1) / uids_per_slot * uids_per_slot;
+  const std::int64_t size = std::int64_t{std::max(slots, 1U)} * uids_per_slot;
+  const auto places = static_cast<std::uint64_t>(std::max<std::int64_t>(range.end() - start, 0) / size);
+  const auto used = ids_in_use();
+  for (std::uint64_t tried = 0; tried < places; ++tried) {
+    const IdRange block{start + static_cast<std::int64_t>((seed % places + tried) % places) * size, size};
+    if (std::ranges::any_of(used, [&](IdRange each) { return each.overlaps(block); })) continue;
+    claims_.clear();
+    for (auto first = block.first; first < block.end(); first += uids_per_slot) {
+      if (!claims_.emplace_back(claim_slot_ids(first))) break;
+    }
+    if (!claims_.back()) continue;
+    if (!is_mapped(block, "/proc/self/uid_map") || !is_mapped(block, "/proc/self/gid_map")) {
+      throw error(Code::internal, "ids {} to {} do not exist in this user namespace", block.first, block.end() - 1);
+    }
+    first_ = static_cast<uid_t>(block.first);
+    return;
+  }
+  throw error(Code::internal, "UIDs {} to {} hold no {} in a row that are free of accounts and other supervisors",
+              range.first, range.end() - 1, size);
+}
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,1 @@
+cordon_library(cordon_isolation LINK cordon_files PkgConfig::seccomp)

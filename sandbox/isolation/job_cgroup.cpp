@@ -1,0 +1,153 @@
+#include "sandbox/isolation/job_cgroup.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include <array>
+#include <thread>
+
+#include "base/error.hpp"
+#include "sandbox/host/cgroup_tree.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+// The kernel charges memory ahead, 256K for each CPU, and frees some of it late. So a group's peak is never exact, and
+// one that shows no more than this says nothing about the jobs that used it.
+constexpr Bytes peak_resolution = 2_MiB;
+constexpr std::int64_t cpu_period_micros = 100'000;
+
+std::int64_t read_figure(const Fd& file, std::string_view key = {}) {
+  std::array<char, 512> text;
+  const auto size = checked(::pread(file.get(), text.data(), text.size(), 0), "cannot read a cgroup's figures");
+  return cgroup_figure({text.data(), static_cast<std::size_t>(size)}, key);
+}
+
+void set_control(const std::string& path, std::string_view value) {
+  write_all(open_file(path, O_WRONLY).get(), value, path);
+}
+
+bool has_control(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+bool host_has_swap() {
+  struct sysinfo host{};
+  checked(::sysinfo(&host), "sysinfo");
+  return host.totalswap > 0;
+}
+
+}  // namespace
+
+JobCgroup::JobCgroup(wire::CgroupFolders slot)
+    : slot_(std::move(slot)),
+      pids_current_(open_file(slot_.pids + "/pids.current", O_RDONLY)),
+      pids_events_(open_file(slot_.pids + "/pids.events", O_RDONLY)),
+      cpu_usage_(open_file(slot_.cpuacct + (slot_.unified ? "/cpu.stat" : "/cpuacct.usage"), O_RDONLY)) {}
+
+void JobCgroup::prepare(const Limits& limits) {
+  // If these were read when the last job's processes were gone, they have not changed.
+  if (state_ == State::used) {
+    take_refused_forks();
+    if (memory_events_ && oom_killed()) memory_limit_ = {};
+  }
+  if (limits.pids() != pids_limit_) {
+    set_control(slot_.pids + "/pids.max", std::to_string(limits.pids() + threads_));
+    pids_limit_ = limits.pids();
+  }
+  limit_cpu_rate(limits.millicores());
+  if (limits.memory() != memory_limit_ || (state_ != State::prepared && !memory_group_is_clean()))
+    make_memory_group(limits.memory());
+  state_ = State::prepared;
+}
+
+void JobCgroup::limit_cpu_rate(std::int64_t millicores) {
+  if (millicores == millicores_) return;
+  const auto path = slot_.cpu + (slot_.unified ? "/cpu.max" : "/cpu.cfs_quota_us");
+  const auto limited = [&] {
+    const auto quota = std::to_string(millicores * cpu_period_micros / 1000);
+    if (::write(open_file(path, O_WRONLY).get(), quota.data(), quota.size()) >= 0) return true;
+    // v1 refuses more than a group above has, whose limit then holds anyway.
+    if (errno != EINVAL || slot_.unified) throw_errno("cannot write " + path);
+    return false;
+  };
+  if ((millicores == 0 || !limited()) && has_control(path)) set_control(path, slot_.unified ? "max" : "-1");
+  millicores_ = millicores;
+}
+
+bool JobCgroup::memory_group_is_clean() const {
+  // This lowers the peak to what is still charged, except with v2 before Linux 6.12, where it fails.
+  [[maybe_unused]] const auto reset = ::pwrite(memory_peak_.get(), "0", 1, 0);
+  return peak_memory() <= peak_resolution;
+}
+
+void JobCgroup::make_memory_group(Bytes limit) {
+  remove_memory_group();
+  memory_group_ = fmt::format("{}/job-{}-{}", slot_.memory, ::getpid(), ++groups_made_);
+  checked(::mkdir(memory_group_.c_str(), 0755), "cannot create " + memory_group_);
+  const auto file = [&](std::string_view name) { return fmt::format("{}/{}", memory_group_, name); };
+  const auto bytes = std::to_string(limit.count);
+  if (slot_.unified) {
+    set_control(file("memory.max"), bytes);
+    set_control(file("memory.oom.group"), "1");
+    if (has_control(file("memory.swap.max")) || host_has_swap()) set_control(file("memory.swap.max"), "0");
+    birthplace_ = open_file(memory_group_, O_PATH | O_DIRECTORY);
+    memory_peak_ = Fd(::open(file("memory.peak").c_str(), O_RDWR | O_CLOEXEC));
+    if (!memory_peak_) memory_peak_ = open_file(file("memory.peak"), O_RDONLY);
+    memory_events_ = open_file(file("memory.events"), O_RDONLY);
+  } else {
+    set_control(file("memory.limit_in_bytes"), bytes);
+    for (const auto* other : {"memory.memsw.limit_in_bytes", "memory.kmem.tcp.limit_in_bytes"}) {
+      if (has_control(file(other))) set_control(file(other), bytes);
+    }
+    set_control(file("memory.swappiness"), "0");
+    // Unlike cgroup.procs, `tasks` takes no lock on the whole machine's forks.
+    memory_entrance_ = open_file(file("tasks"), O_WRONLY);
+    memory_peak_ = open_file(file("memory.max_usage_in_bytes"), O_RDWR);
+    memory_events_ = open_file(file("memory.oom_control"), O_RDWR);
+    // A group inherits oom_kill_disable, under which a job that is out of memory would hang.
+    write_all(memory_events_.get(), "0", "memory.oom_control");
+  }
+  memory_limit_ = limit;
+}
+
+void JobCgroup::remove_memory_group() {
+  memory_limit_ = {};
+  for (auto* file : {&birthplace_, &memory_entrance_, &memory_peak_, &memory_events_}) file->reset();
+  // If this fails, the supervisor removes it with the slot.
+  if (!memory_group_.empty()) ::rmdir(std::exchange(memory_group_, {}).c_str());
+}
+
+void JobCgroup::admit_thread() const {
+  for (const auto& folder : distinct_folders(slot_)) {
+    if (folder != slot_.memory) set_control(folder / "tasks", "0");
+  }
+}
+
+void JobCgroup::expect_threads(std::size_t count) {
+  threads_ = slot_.pids == slot_.memory ? 0 : static_cast<std::int64_t>(count);
+  pids_limit_ = -1;
+  // A thread is counted for a moment after it has been joined.
+  const auto give_up = steady_now() + 10s;
+  while (has_processes()) {
+    if (steady_now() > give_up) throw error(Code::internal, "the cgroup {} holds a stray process", slot_.pids);
+    std::this_thread::sleep_for(100us);
+  }
+}
+
+bool JobCgroup::has_processes() const { return read_figure(pids_current_) > threads_; }
+
+Duration JobCgroup::cpu_clock() const {
+  return Duration(slot_.unified ? read_figure(cpu_usage_, "usage_usec") : read_figure(cpu_usage_) / 1000);
+}
+
+Bytes JobCgroup::peak_memory() const { return {read_figure(memory_peak_)}; }
+
+bool JobCgroup::oom_killed() const { return read_figure(memory_events_, "oom_kill") > 0; }
+
+bool JobCgroup::take_refused_forks() {
+  const auto count = read_figure(pids_events_, "max");
+  return std::exchange(refused_forks_, count) != count;
+}
+
+}  // namespace cordon::sandbox

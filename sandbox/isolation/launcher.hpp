@@ -1,0 +1,80 @@
+// Starts jobs' processes. A seccomp filter belongs to a thread and passes to its children, so a worker keeps one
+// confined thread for each policy in use. It does nothing but vfork; the child walks into its sandbox and executes.
+#pragma once
+
+#include <semaphore.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "sandbox/isolation/job_cgroup.hpp"
+#include "sandbox/isolation/pid_namespace.hpp"
+#include "sandbox/isolation/seccomp_filter.hpp"
+
+namespace cordon::sandbox {
+
+// Everything is made beforehand, since the child shares the worker's memory and must not allocate.
+struct Launch {
+  uid_t user = 0;
+  int cgroup_birthplace = -1;
+  int cgroup_entrance = -1;
+  std::array<int, 3> namespaces{};
+  int landlock_ruleset = -1;
+  // They become descriptors 0 and up. Each is above 3.
+  std::vector<int> descriptors;
+  rlimit open_files{};
+  // The files to try, in order.
+  std::vector<std::string> programs;
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;
+};
+
+struct LaunchFailure {
+  enum class Kind : std::uint8_t { none, no_process, set_up, not_found, no_interpreter, cannot_execute };
+  Kind kind = Kind::none;
+  int error_number = 0;
+  const char* step = "";
+};
+
+class Launcher {
+ public:
+  Launcher(SyscallPolicy policy, const PidNamespace& pids, const JobCgroup& cgroup);
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  ~Launcher();
+
+  // Returns at once. The caller gets SIGCHLD when the process has ended, or could not be created.
+  void start(Launch launch);
+  // 0 until the process exists, and -1 if it never will.
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  // Valid once the process has ended.
+  [[nodiscard]] const LaunchFailure& failure() const { return failure_; }
+
+  [[nodiscard]] const SyscallPolicy& policy() const { return policy_; }
+  [[nodiscard]] int listener() const { return listener_.get(); }
+
+ private:
+  void serve();
+  [[noreturn]] void become_job();
+  [[noreturn]] void execute();
+
+  SyscallPolicy policy_;
+  std::uint64_t key_ = 0;
+  pid_t owner_thread_;
+  Fd listener_;
+  sem_t wanted_{};
+  bool quit_ = false;
+  Launch launch_;
+  std::vector<char*> argv_;
+  std::vector<char*> envp_;
+  std::atomic<pid_t> pid_ = 0;
+  LaunchFailure failure_;
+  std::thread thread_;
+};
+
+}  // namespace cordon::sandbox

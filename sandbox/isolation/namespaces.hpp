@@ -1,0 +1,36 @@
+// The network, IPC and UTS namespaces of a worker's jobs. New ones cost more than a small job does, so they serve
+// until a job leaves a trace in them. The thread that owns this lives in them, to look for traces.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/fd.hpp"
+
+namespace cordon::sandbox {
+
+class Namespaces {
+ public:
+  // Threads that are started later share the UTS namespace.
+  Namespaces();
+
+  // Call it once a job's processes are gone.
+  void replace_if_used();
+
+  [[nodiscard]] int network(bool of_host) const { return (of_host ? host_network_ : network_).get(); }
+  [[nodiscard]] int ipc() const { return ipc_.get(); }
+
+ private:
+  void make_network();
+  void make_ipc();
+  [[nodiscard]] bool has_seen_traffic() const;
+  [[nodiscard]] off_t queue_folder_size() const;
+
+  Fd host_network_;
+  Fd network_;
+  Fd packet_count_;
+  Fd ipc_;
+  Fd queue_folder_;
+  off_t no_queues_ = 0;
+};
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,94 @@
+#include "sandbox/isolation/pid_namespace.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <vector>
+
+#include "base/error.hpp"
+#include "sandbox/host/capabilities.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+[[noreturn]] void be_init(int requests) noexcept {
+  ::dup2(requests, STDIN_FILENO);
+  ::close_range(STDERR_FILENO + 1, ~0U, 0);
+  ::prctl(PR_SET_NAME, "cordon-init");
+  keep_only_kill();
+  // For when it has been stopped, and cannot see the end of the file.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The kernel then reaps its children.
+  std::signal(SIGCHLD, SIG_IGN);
+  for (char number = 0; TEMP_FAILURE_RETRY(::read(STDIN_FILENO, &number, 1)) == 1;) {
+    ::kill(-1, number);
+    if (::write(STDIN_FILENO, &number, 1) != 1) break;
+  }
+  std::_Exit(EXIT_SUCCESS);
+}
+
+}  // namespace
+
+PidNamespace::PidNamespace() {
+  std::array<int, 2> ends{};
+  checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot create a socket pair");
+  requests_.reset(ends[0]);
+  const Fd far_end(ends[1]);
+  const Fd own = open_file("/proc/self/ns/pid", O_RDONLY);
+  checked(::unshare(CLONE_NEWPID), "cannot create a PID namespace");
+  init_ = checked(::fork(), "cannot start PID 1 of the sandbox");
+  if (init_ == 0) {
+    // kill(-1) from anywhere else would reach the whole machine.
+    if (::getpid() != 1) std::abort();
+    be_init(far_end.get());
+  }
+  namespace_ = open_file("/proc/self/ns/pid_for_children", O_RDONLY);
+  // Otherwise this thread could start no other.
+  checked(::setns(own.get(), CLONE_NEWPID), "cannot return to the worker's PID namespace");
+}
+
+void PidNamespace::adopt_children() const {
+  checked(::setns(namespace_.get(), CLONE_NEWPID), "cannot enter the sandbox's PID namespace");
+}
+
+void PidNamespace::signal_all(int number) const {
+  // Waiting for the answer keeps the signal from reaching the next job.
+  auto request = static_cast<char>(number);
+  if (::send(requests_.get(), &request, 1, MSG_NOSIGNAL) != 1 ||
+      TEMP_FAILURE_RETRY(::recv(requests_.get(), &request, 1, 0)) != 1) {
+    throw WorkerFault{"PID 1 of the sandbox was killed"};
+  }
+}
+
+Fd PidNamespace::open_proc() const {
+  // A /proc shows the namespace of the process that opened its context, so a child does that, in our descriptor table.
+  adopt_children();
+  const auto open_context = [](void* result) {
+    const int context = ::fsopen("proc", FSOPEN_CLOEXEC);
+    *static_cast<int*>(result) = context < 0 ? -errno : context;
+    return 0;
+  };
+  int context = -ECHILD;
+  std::vector<char> stack(65536);
+  const pid_t child =
+      ::clone(open_context, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | CLONE_FILES, &context);
+  checked(child, "cannot start a process in the sandbox");
+  ::waitpid(child, nullptr, __WALL);
+  if (context < 0) throw_errno("cannot mount /proc", -context);
+  return Fd(context);
+}
+
+void PidNamespace::end() const {
+  ::shutdown(requests_.get(), SHUT_WR);
+  for (pid_t ended = 0; ended >= 0 && ended != init_;) ended = ::waitpid(-1, nullptr, __WALL);
+}
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,37 @@
+// The PID namespace of a worker's jobs. Its PID 1 is an idle child of the worker that collects orphans and sends
+// signals. It dies with the worker, and then the kernel kills everything in the namespace.
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/fd.hpp"
+
+namespace cordon::sandbox {
+
+// The worker cannot go on. It is no std::exception, so that it passes every handler of a job's failures.
+struct WorkerFault {
+  const char* message;
+};
+
+class PidNamespace {
+ public:
+  // Forks: call it before starting any thread.
+  PidNamespace();
+
+  // From now on, the calling thread's children are born in the namespace.
+  void adopt_children() const;
+  // Reaches every process at once, so that none escapes by forking. Throws WorkerFault if PID 1 is gone.
+  void signal_all(int number) const;
+  // A context for mounting its /proc. The calling thread's later children are born in the namespace.
+  [[nodiscard]] Fd open_proc() const;
+  [[nodiscard]] pid_t init() const { return init_; }
+  // Blocks until every process in it is gone.
+  void end() const;
+
+ private:
+  pid_t init_ = 0;
+  Fd requests_;
+  Fd namespace_;
+};
+
+}  // namespace cordon::sandbox

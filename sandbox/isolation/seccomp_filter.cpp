@@ -1,0 +1,201 @@
+#include "sandbox/isolation/seccomp_filter.hpp"
+
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/fs.h>
+#include <linux/netlink.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <map>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/syscall_lists.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+using Action = std::uint32_t;
+
+// What sandbox/isolation/launcher.cpp calls, beside the basic calls.
+constexpr auto keyed_calls =
+    std::to_array<std::string_view>({"clone3", "setpgid", "setns", "chroot", "chdir", "setresgid", "setresuid",
+                                     "capset", "landlock_restrict_self", "execve"});
+
+scmp_arg_cmp masked(unsigned argument, std::uint64_t mask, std::uint64_t value) {
+  return {argument, SCMP_CMP_MASKED_EQ, mask, value};
+}
+// The kernel ignores the upper half of an int, so a filter must too.
+scmp_arg_cmp int_is(unsigned argument, std::uint32_t value) { return masked(argument, 0xffff'ffff, value); }
+scmp_arg_cmp has_bit(unsigned argument, std::uint32_t bit) { return masked(argument, bit, bit); }
+scmp_arg_cmp above(unsigned argument, std::uint64_t value) { return {argument, SCMP_CMP_GT, value, 0}; }
+
+class Filter {
+ public:
+  Filter(Action otherwise, Action for_foreign_calls) : context_(::seccomp_init(otherwise), ::seccomp_release) {
+    if (!context_) throw Error(Code::internal, "cannot create a seccomp filter");
+    succeed(::seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, for_foreign_calls));
+    constexpr std::uint32_t as_a_tree = 2;
+    succeed(::seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, as_a_tree));
+  }
+
+  void add(std::string_view name, Action action, std::initializer_list<scmp_arg_cmp> conditions = {}) {
+    const int number = ::seccomp_syscall_resolve_name(std::string(name).c_str());
+    // This architecture or this libseccomp has no such call.
+    if (number < 0) return;
+    const auto count = static_cast<unsigned>(conditions.size());
+    succeed(::seccomp_rule_add_array(context_.get(), action, number, count, conditions.begin()));
+  }
+
+  // seccomp_load() keeps one listener for the whole process, and a worker has one for each policy.
+  int load(unsigned flags) {
+    const Fd file(checked(::memfd_create("filter", MFD_CLOEXEC), "cannot create a memory file"));
+    succeed(::seccomp_export_bpf(context_.get(), file.get()));
+    std::vector<sock_filter> code(BPF_MAXINSNS);
+    const auto size =
+        checked(::pread(file.get(), code.data(), code.size() * sizeof code[0], 0), "cannot read a filter");
+    const sock_fprog program{static_cast<unsigned short>(static_cast<std::size_t>(size) / sizeof code[0]), code.data()};
+    return static_cast<int>(
+        checked(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program), "cannot load a seccomp filter"));
+  }
+
+ private:
+  static void succeed(int result) {
+    if (result < 0) throw_errno("cannot build a seccomp filter", -result);
+  }
+
+  std::unique_ptr<void, void (*)(scmp_filter_ctx)> context_;
+};
+
+void guard_sockets(Filter& guard) {
+  const auto refuse = [&](int error_number, std::initializer_list<scmp_arg_cmp> conditions) {
+    guard.add("socket", SCMP_ACT_ERRNO(error_number), conditions);
+  };
+  refuse(EAFNOSUPPORT, {above(0, AF_NETLINK)});
+  for (std::uint32_t family = 0; family <= AF_NETLINK; ++family) {
+    if (family == AF_INET || family == AF_INET6) {
+      // TCP, UDP and ping. The rest, such as SCTP and DCCP, is seldom used and has often been exploited.
+      constexpr std::uint32_t type_mask = 0xf;
+      refuse(EPROTONOSUPPORT, {int_is(0, family), above(2, IPPROTO_ICMPV6)});
+      refuse(EPROTONOSUPPORT, {int_is(0, family), masked(1, type_mask, SOCK_SEQPACKET)});
+      refuse(EPROTONOSUPPORT, {int_is(0, family), masked(1, type_mask, SOCK_DCCP)});
+      refuse(EPERM, {int_is(0, family), masked(1, type_mask, SOCK_PACKET)});
+    } else if (family == AF_NETLINK) {
+      refuse(EPROTONOSUPPORT, {int_is(0, family), above(2, NETLINK_ROUTE)});
+    } else if (family != AF_UNIX) {
+      refuse(EAFNOSUPPORT, {int_is(0, family)});
+    }
+  }
+  guard.add("socketpair", SCMP_ACT_ERRNO(EAFNOSUPPORT), {{0, SCMP_CMP_NE, AF_UNIX, 0}});
+}
+
+// Ways in which a job could make its worker wait.
+void guard_worker(Filter& guard) {
+  // These hold a pipe's lock while they wait for a socket, and then even a non-blocking read of the job's output waits.
+  // A file that is read at an offset is no socket. On EINVAL, programs copy by themselves.
+  guard.add("splice", SCMP_ACT_ERRNO(EINVAL));
+  guard.add("sendfile", SCMP_ACT_ERRNO(EINVAL), {{2, SCMP_CMP_EQ, 0, 0}});
+  // Whoever closes a lingering socket last waits for it, and a resident process can pass one to the worker.
+  guard.add("setsockopt", SCMP_ACT_ERRNO(0), {int_is(1, SOL_SOCKET), int_is(2, SO_LINGER)});
+}
+
+// Errors for the dangerous arguments of calls that the allowlist may let through. An error wins over any answer of the
+// allowlist's, so no profile and no allow_syscalls lifts these.
+void load_argument_guard() {
+  Filter guard(SCMP_ACT_ALLOW, SCMP_ACT_ALLOW);
+  constexpr Action refuse = SCMP_ACT_ERRNO(EPERM);
+  for (const int flag :
+       {CLONE_NEWUSER, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS, CLONE_NEWCGROUP}) {
+    guard.add("clone", refuse, {has_bit(0, flag)});
+  }
+  for (const int request : {TIOCSTI, TIOCLINUX, TIOCSETD}) guard.add("ioctl", refuse, {int_is(1, request)});
+  // Inode flags would stay on a folder that the next job is given.
+  for (const auto request : {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR}) {
+    guard.add("ioctl", SCMP_ACT_ERRNO(EOPNOTSUPP), {int_is(1, static_cast<std::uint32_t>(request))});
+  }
+  // Bit 31 is set only in the value that asks for the current personality.
+  for (const std::uint32_t flag : {READ_IMPLIES_EXEC, MMAP_PAGE_ZERO}) {
+    guard.add("personality", refuse, {masked(0, 1U << 31U | flag, flag)});
+  }
+  // Any limit but the worker's would send cores to the host's crash handler. Setting one succeeds, and does nothing.
+  guard.add("setrlimit", SCMP_ACT_ERRNO(0), {int_is(0, RLIMIT_CORE)});
+  guard.add("prlimit64", SCMP_ACT_ERRNO(0), {int_is(1, RLIMIT_CORE), above(2, 0), {3, SCMP_CMP_EQ, 0, 0}});
+  guard.add("prlimit64", refuse, {int_is(1, RLIMIT_CORE), above(2, 0), above(3, 0)});
+  guard_worker(guard);
+  guard_sockets(guard);
+  guard.load(0);
+}
+
+std::map<std::string_view, Action> actions_for(const SyscallPolicy& policy) {
+  std::map<std::string_view, Action> actions;
+  const auto set = [&](SyscallClass kind, Action action) {
+    for (const auto name : syscalls_in(kind)) actions[name] = action;
+  };
+  set(SyscallClass::basic, SCMP_ACT_ALLOW);
+  set(SyscallClass::ordinary, policy.profile == wire::SeccompProfile::standard ? SCMP_ACT_ALLOW : SCMP_ACT_NOTIFY);
+  set(SyscallClass::refused, SCMP_ACT_ERRNO(EPERM));
+  set(SyscallClass::absent, SCMP_ACT_ERRNO(ENOSYS));
+  set(SyscallClass::forbidden, SCMP_ACT_NOTIFY);
+  for (const auto& name : policy.extra) actions[name] = SCMP_ACT_ALLOW;
+  return actions;
+}
+
+void add_call(Filter& filter, std::string_view name, Action action, std::uint64_t key) {
+  constexpr Action unlisted = SCMP_ACT_ERRNO(ENOSYS);
+  constexpr unsigned key_argument = 5;
+  if (action != SCMP_ACT_ALLOW && std::ranges::count(keyed_calls, name) > 0) {
+    filter.add(name, SCMP_ACT_ALLOW, {{key_argument, SCMP_CMP_EQ, key, 0}});
+    if (action != unlisted) filter.add(name, action, {{key_argument, SCMP_CMP_NE, key, 0}});
+  } else if (action != SCMP_ACT_ALLOW && name == "clone") {
+    filter.add(name, SCMP_ACT_ALLOW, {has_bit(0, CLONE_THREAD)});
+    filter.add(name, action, {masked(0, CLONE_THREAD, 0)});
+  } else if (action != SCMP_ACT_ALLOW && (name == "open" || name == "openat")) {
+    const unsigned flags = name == "open" ? 1 : 2;
+    filter.add(name, SCMP_ACT_ALLOW, {masked(flags, O_WRONLY | O_RDWR | O_CREAT | O_TRUNC, 0)});
+    for (const int flag : {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC}) filter.add(name, action, {has_bit(flags, flag)});
+  } else if (action != unlisted) {
+    filter.add(name, action);
+  }
+}
+
+std::string syscall_name(const seccomp_data& call) {
+  const std::unique_ptr<char, void (*)(void*)> name(::seccomp_syscall_resolve_num_arch(call.arch, call.nr), std::free);
+  const auto text = name ? std::string(name.get()) : fmt::format("number {}", call.nr);
+  return name && call.arch == ::seccomp_arch_native() ? text : text + " (foreign ABI)";
+}
+
+}  // namespace
+
+Fd load_seccomp_filters(const SyscallPolicy& policy, std::uint64_t key) {
+  load_argument_guard();
+  Filter allowlist(SCMP_ACT_ERRNO(ENOSYS), SCMP_ACT_NOTIFY);
+  for (const auto& [name, action] : actions_for(policy)) add_call(allowlist, name, action, key);
+  return Fd(allowlist.load(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
+}
+
+std::optional<std::string> hear_syscall(int listener, wire::SeccompProfile profile, std::set<std::string>& learned) {
+  seccomp_notif call{};
+  // It fails if a signal has interrupted the call, which then was not made.
+  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) return std::nullopt;
+  auto name = syscall_name(call.data);
+  if (profile != wire::SeccompProfile::learn) return name;
+  if (!learned.contains(name) && std::ranges::count(syscalls_in(SyscallClass::ordinary), name) == 0) return name;
+  learned.insert(std::move(name));
+  seccomp_notif_resp answer{.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+  ::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+  return std::nullopt;
+}
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,34 @@
+// A job's seccomp filters. They are loaded once, into the thread that starts jobs, and inherited at no cost.
+//
+// Between clone and exec a job's process makes calls that the job itself may not. The filter lets those through if
+// their sixth argument, which none of them uses, holds a random key. The key is gone with the worker's memory at exec,
+// and a job that guessed it would still have no capability to use the calls with.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "sandbox/protocol/wire.hpp"
+
+namespace cordon::sandbox {
+
+struct SyscallPolicy {
+  wire::SeccompProfile profile = wire::SeccompProfile::standard;
+  // Each has passed check_extra_syscall().
+  std::vector<std::string> extra;
+
+  bool operator==(const SyscallPolicy&) const = default;
+};
+
+// Confines the calling thread, and returns the listener that hears of the calls which end a job.
+Fd load_seccomp_filters(const SyscallPolicy& policy, std::uint64_t key);
+
+// For a listener that is readable. Returns the name of a call that must end the job, whose caller stays blocked. With
+// the learn profile, an ordinary call goes ahead and is added to `learned`.
+std::optional<std::string> hear_syscall(int listener, wire::SeccompProfile profile, std::set<std::string>& learned);
+
+}  // namespace cordon::sandbox

@@ -1,0 +1,1 @@
+cordon_library(cordon_wire LINK cordon_base)

@@ -1,0 +1,185 @@
+// What the supervisor and a worker say to each other, over a stream socket that is the worker's descriptor 3.
+//
+// The supervisor sends Setup and waits for Ready. A worker then runs its Runs one at a time, in the order given, and
+// answers each with either Returned, or Started and then Finished. It reads the socket between jobs, so that a Recall
+// or Stop reaches a job that has not started. At end of file it kills its job, cleans up and exits.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/content.hpp"
+#include "base/limits.hpp"
+#include "base/outcome.hpp"
+#include "sandbox/protocol/pace.hpp"
+
+namespace cordon::wire {
+
+inline constexpr int worker_socket = 3;
+// While it holds a job, a worker is never silent for longer than this.
+inline constexpr Duration heartbeat_interval = 500ms;
+
+// Names one handing of one job to a worker.
+enum class Ticket : std::uint64_t {};
+
+// One cgroup's folder in the hierarchy of each controller. With cgroup v2 they are all the same.
+struct CgroupFolders {
+  bool unified = false;
+  std::string memory;
+  std::string pids;
+  std::string cpu;
+  std::string cpuacct;
+};
+
+// Made by Host::setup_for().
+struct Setup {
+  std::uint32_t slot = 0;
+  // The first is the worker's own, and its jobs take the others in turn.
+  std::uint32_t first_uid = 0;
+  std::uint32_t uid_count = 0;
+  CgroupFolders cgroup;
+  std::string work_dir;
+  std::string staging_dir;
+  std::vector<std::string> system_paths;
+  std::vector<std::string> hidden_paths;
+};
+
+struct Mount {
+  std::string host_path;
+  // Read-only at this path in the sandbox.
+  std::string job_path;
+
+  bool operator==(const Mount&) const = default;
+};
+
+// `learn` allows what `standard` does, and lists in Outcome::syscall, with spaces between, the calls made that `strict`
+// lacks. If nothing else is mounted at /plugin, it shows /job there, so that a plugin need not be installed to be
+// tried.
+enum class SeccompProfile : std::uint8_t { standard, strict, learn };
+
+// For a job that a long-lived process serves. It is reused only for Runs with the same identity.
+struct Resident {
+  // Covers the tenant, the plugin and its version.
+  std::string identity;
+  // The job's parameters, as a JSON object.
+  std::string parameters;
+  std::uint32_t max_jobs = 0;
+  Duration idle_timeout{};
+};
+
+struct Run {
+  Ticket ticket{};
+  JobId job{};
+  std::uint32_t attempt = 0;
+  std::vector<std::string> command;
+  // NAME=VALUE, over the sandbox's own few variables.
+  std::vector<std::string> environment;
+  // With every default applied.
+  Limits limits;
+  Duration kill_grace{};
+  Content standard_input;
+  std::vector<JobFile> inputs;
+  // Patterns of the files and folders to keep.
+  std::vector<std::string> outputs;
+  std::vector<Mount> mounts;
+  bool network = false;
+  SeccompProfile seccomp = SeccompProfile::standard;
+  std::vector<std::string> allow_syscalls;
+  std::optional<Resident> resident;
+  bool in_batch = false;
+
+  [[nodiscard]] const Pace& pace() const { return pace_of(in_batch); }
+};
+
+// Ends a running job: SIGTERM, then SIGKILL after the grace. If it is the first cause, `reason` and `message` become
+// the outcome's. A job that has not started is Returned; an unknown ticket is ignored.
+struct Stop {
+  Ticket ticket{};
+  Reason reason = Reason::cancelled;
+  std::string message;
+  Duration grace{};
+};
+
+// Asks for every job that has not started. The answer is Returned, unless there are none.
+struct Recall {};
+
+// Asks the worker to end its idle resident process, whose memory is needed.
+struct Evict {};
+
+// Asks for the reports that the worker holds. The answer, after them, is Flushed.
+struct Flush {};
+
+using Order = std::variant<Setup, Run, Stop, Recall, Evict, Flush>;
+
+// A sandbox is warm, and has run a trial job.
+struct Ready {};
+
+// The worker cannot provide a sandbox, and exits. The message names the step and the fix.
+struct Broken {
+  std::string message;
+};
+
+// Sent before the job's command is executed.
+struct Started {
+  Ticket ticket{};
+  Timestamp at;
+};
+
+// The heartbeat, and news that the logs grew: at most one in 10 ms. This much of each log can be read from
+// live_log_path(), until the supervisor deletes the job's staging folder.
+struct Progress {
+  Ticket ticket{};
+  Bytes stdout_size;
+  Bytes stderr_size;
+};
+
+// Every process of the job is gone. Each Content that is a file lies, synced and owned by the supervisor's user, in
+// the job's staging folder.
+struct Finished {
+  Ticket ticket{};
+  Outcome outcome;
+  Content standard_output;
+  Content standard_error;
+  std::vector<JobFile> outputs;
+  // The worker made the staging folder. Deleting it is the supervisor's work.
+  bool staged = false;
+  // A resident process stays alive after this job, and holds its memory.
+  bool resident_kept = false;
+  // The job's time ran out while a resident process was still starting.
+  bool never_ready = false;
+};
+
+struct Returned {
+  std::vector<Ticket> tickets;
+};
+
+// The resident process that was kept has ended while idle.
+struct Evicted {};
+
+struct Flushed {};
+
+using Report = std::variant<Ready, Broken, Started, Progress, Finished, Returned, Evicted, Flushed>;
+
+enum class Stream : std::uint8_t { out, err };
+
+// The folder for one ticket's large results, below HostOptions::staging_dir.
+inline std::string staging_path(std::string_view staging_dir, Ticket ticket) {
+  return std::string(staging_dir) + "/run-" + std::to_string(static_cast<std::uint64_t>(ticket));
+}
+inline std::string live_log_path(std::string_view staging_dir, Ticket ticket, Stream stream) {
+  return staging_path(staging_dir, ticket) + (stream == Stream::out ? "/stdout" : "/stderr");
+}
+
+// Appends one message to `out`.
+void encode(const Order& order, std::string& out);
+void encode(const Report& report, std::string& out);
+
+// Takes one message off the front of `in`, or nothing if it has not arrived whole. Throws if it is malformed.
+std::optional<Order> decode_order(std::string_view& in);
+std::optional<Report> decode_report(std::string_view& in);
+
+}  // namespace cordon::wire

@@ -1,0 +1,55 @@
+// The worker's side of a resident process: its socket, and what decides whether it may serve the next job.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/fd.hpp"
+#include "sandbox/protocol/resident_protocol.hpp"
+#include "sandbox/protocol/wire.hpp"
+
+namespace cordon::sandbox {
+
+class ResidentProcess {
+ public:
+  explicit ResidentProcess(const wire::Run& first);
+
+  [[nodiscard]] int socket() const { return socket_.get(); }
+  [[nodiscard]] int far_end() const { return far_end_.get(); }
+  // Whether the job asks for the sandbox that this process has.
+  [[nodiscard]] bool fits(const wire::Run& run) const;
+  [[nodiscard]] bool worn_out() const { return jobs_ >= first_.resident->max_jobs; }
+  [[nodiscard]] Duration idle_timeout() const { return first_.resident->idle_timeout; }
+
+  void begin(const wire::Run& run);
+  [[nodiscard]] bool has_more_to_send() const { return !unsent_.empty() || stdin_left_.count > 0; }
+  // Never blocks. Returns false if the process has shut its socket down.
+  bool send_more();
+  [[nodiscard]] bool has_read_all() const { return !has_more_to_send() && unread() == Bytes{}; }
+  // It served an earlier job and has not looked at this one, which another process can therefore take.
+  [[nodiscard]] bool never_began() const { return jobs_ > 1 && unread() == sent_; }
+
+  resident::ReplyReader replies;
+
+  // The cgroup's CPU clock when the last job ended. What the process uses between jobs counts for the next.
+  Duration cpu_mark{};
+  // Its memory figures are the process's, so among very short jobs they are not read for each.
+  Instant next_inspection;
+  Bytes peak_memory;
+
+ private:
+  [[nodiscard]] Bytes unread() const;
+
+  wire::Run first_;
+  Fd socket_;
+  // Kept open to see how much the process has read.
+  Fd far_end_;
+  std::uint32_t jobs_ = 0;
+  std::string buffer_;
+  std::string_view unsent_;
+  Fd stdin_file_;
+  Bytes stdin_left_;
+  Bytes sent_;
+};
+
+}  // namespace cordon::sandbox

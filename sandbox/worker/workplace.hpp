@@ -1,0 +1,37 @@
+#pragma once
+
+#include <poll.h>
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sandbox/files/staging.hpp"
+#include "sandbox/worker/alarm.hpp"
+#include "sandbox/worker/channel.hpp"
+#include "sandbox/worker/courtesy.hpp"
+#include "sandbox/worker/resident_process.hpp"
+#include "sandbox/worker/sandbox.hpp"
+
+namespace cordon::sandbox {
+
+// What outlasts an attempt.
+struct Workplace {
+  Channel& channel;
+  Owner supervisor;
+  Sandbox sandbox;
+  std::optional<ResidentProcess> resident;
+  Alarm alarm;
+  Courtesy courtesy;
+  std::vector<char> buffer = std::vector<char>((256_KiB).size());
+
+  // Kills whatever runs in the sandbox, and waits for it. Returns false if some process will not die.
+  bool kill_processes();
+  // Ends the resident process too. Throws WorkerFault if some process will not die.
+  void close_sandbox();
+};
+
+// Waits until one of the descriptors is ready or the time has come.
+void poll_until(std::span<pollfd> descriptors, Instant time, Instant now);
+
+}  // namespace cordon::sandbox
