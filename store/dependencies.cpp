@@ -133,7 +133,7 @@ std::string describe_blockers(Database& db, const JobRow& child) {
                      more);
 }
 
-bool has_heirs(Database& db, JobId parent) {
+bool has_dependents(Database& db, JobId parent) {
   return db.exists("SELECT 1 FROM dependencies WHERE parent = ? AND needs_success AND state = ?", parent,
                    EdgeState::met);
 }
@@ -147,7 +147,7 @@ void forget_dependencies(Transaction& tx, const JobRow& child) {
        tx.db.all<Former>("DELETE FROM dependencies WHERE child = ? RETURNING parent, needs_success AND state = ?",
                          child.id, EdgeState::met)) {
     if (!parent.bequeathed || tx.db.exists("SELECT 1 FROM jobs WHERE id = ? AND NOT removed", parent.id)) continue;
-    if (!has_heirs(tx.db, parent.id)) detach_outputs(tx, child.tenant, parent.id);
+    if (!has_dependents(tx.db, parent.id)) detach_outputs(tx, child.tenant, parent.id);
   }
 }
 

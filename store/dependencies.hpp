@@ -28,8 +28,8 @@ JobId broken_parent(Database& db, JobId child);
 // For people: "job 7 to succeed, and 2 more".
 std::string describe_blockers(Database& db, const JobRow& child);
 // Whether a job that may still run has this one's outputs as inputs.
-bool has_heirs(Database& db, JobId parent);
-// For a job that will never run again. The outputs of removed parents go with their last heir.
+bool has_dependents(Database& db, JobId parent);
+// For a job that will never run again. The outputs of removed parents go with their last dependent.
 void forget_dependencies(Transaction& tx, const JobRow& child);
 
 }  // namespace cordon::store

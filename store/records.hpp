@@ -72,7 +72,7 @@ std::optional<StoredFile> find_output(Database& db, JobId job, const std::string
 Content read_content(Database& db, const std::filesystem::path& spool, const StoredFile& file);
 
 struct RunnableJob {
-  std::int64_t turn = 0;
+  std::int64_t generation = 0;
   std::int64_t attempts = 0;
   bool has_files = false;
   std::string command;

@@ -14,15 +14,16 @@ Query jobs_in_state(Database& db, TenantId tenant, State state) {
 
 Changes interrupt_running_jobs(Transaction& tx, Timestamp now) {
   tx.begin(now);
-  std::vector<Turn> turns;
+  std::vector<Generation> generations;
   for (const TenantId tenant : tx.db.all<TenantId>("SELECT id FROM tenants WHERE running > 0")) {
     for (auto rows = jobs_in_state(tx.db, tenant, State::running); rows.step();) {
       const auto job = rows.row<JobRow>();
-      turns.push_back({job.id, job.progress.turn});
+      generations.push_back({job.id, job.progress.generation});
     }
   }
-  for (const Turn turn : turns) {
-    end_attempt(tx, {.turn = turn, .outcome = {.reason = Reason::interrupted, .message = "the supervisor stopped"}});
+  for (const Generation generation : generations) {
+    end_attempt(tx, {.generation = generation,
+                     .outcome = {.reason = Reason::interrupted, .message = "the supervisor stopped"}});
   }
   return tx.commit();
 }

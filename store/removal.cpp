@@ -23,7 +23,7 @@ void erase_belongings(Transaction& tx, const JobRow& job, Erase erase) {
     if (ending->id != job.progress.ending) tx.db.run("DELETE FROM endings WHERE id = ?", ending->id);
   }
   if (job.progress.has_files) {
-    if (!has_heirs(tx.db, job.id)) detach_outputs(tx, job.tenant, job.id);
+    if (!has_dependents(tx.db, job.id)) detach_outputs(tx, job.tenant, job.id);
     detach_inputs(tx, job, erase);
   }
   const auto pairs = tx.db.all<std::string>(

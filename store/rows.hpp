@@ -96,7 +96,7 @@ struct Terms {
 // Where a job has got to.
 struct Progress {
   State state = State::queued;
-  std::int64_t turn = 0;
+  std::int64_t generation = 0;
   Timestamp not_before;
   Timestamp deadline;
   std::int64_t blockers = 0;

@@ -24,16 +24,16 @@ void set_state(Transaction& tx, JobRow& job, State state) {
   job.progress.state = state;
   count_job(tx, job, +1);
   if (state == State::running) return;
-  ++job.progress.turn;
+  ++job.progress.generation;
   job.progress.running_since = {};
   job.progress.cancelling = false;
 }
 
 void announce_queued(Transaction& tx, const JobRow& job) { tx.publish(Queued{tx.account(job.tenant).name, job}); }
 
-std::optional<JobRow> job_in_turn(Transaction& tx, Turn turn) {
-  auto job = find_job(tx.db, turn.job);
-  if (!job || job->progress.turn != turn.number || is_finished(job->progress.state)) return std::nullopt;
+std::optional<JobRow> job_in_generation(Transaction& tx, Generation generation) {
+  auto job = find_job(tx.db, generation.job);
+  if (!job || job->progress.generation != generation.number || is_finished(job->progress.state)) return std::nullopt;
   return job;
 }
 
@@ -198,8 +198,8 @@ void enter_queue(Transaction& tx, JobRow& job) {
   cascade.run();
 }
 
-bool begin_attempt(Transaction& tx, Turn turn, Timestamp at) {
-  auto job = job_in_turn(tx, turn);
+bool begin_attempt(Transaction& tx, Generation generation, Timestamp at) {
+  auto job = job_in_generation(tx, generation);
   if (!job || job->progress.state != State::queued) return false;
   start(tx, *job, at);
   save(tx, *job);
@@ -207,8 +207,8 @@ bool begin_attempt(Transaction& tx, Turn turn, Timestamp at) {
   return true;
 }
 
-void take_back_attempt(Transaction& tx, Turn turn) {
-  auto job = job_in_turn(tx, turn);
+void take_back_attempt(Transaction& tx, Generation generation) {
+  auto job = job_in_generation(tx, generation);
   if (!job || job->progress.state != State::running) return;
   const bool cancelled = job->progress.cancelling;
   --job->progress.attempts;
@@ -217,7 +217,7 @@ void take_back_attempt(Transaction& tx, Turn turn) {
 }
 
 void end_attempt(Transaction& tx, const Attempt& attempt) {
-  auto found = job_in_turn(tx, attempt.turn);
+  auto found = job_in_generation(tx, attempt.generation);
   if (!found) return;
   JobRow& job = *found;
   if (job.progress.state == State::queued) start(tx, job, is_set(attempt.started_at) ? attempt.started_at : tx.now());
@@ -241,8 +241,8 @@ void end_attempt(Transaction& tx, const Attempt& attempt) {
   cascade.run();
 }
 
-void expire(Transaction& tx, Turn turn) {
-  auto job = job_in_turn(tx, turn);
+void expire(Transaction& tx, Generation generation) {
+  auto job = job_in_generation(tx, generation);
   if (!job || job->progress.state != State::queued) return;
   end_unstarted(tx, *job, Reason::deadline, "its deadline passed while it was queued; give it a later --deadline");
 }

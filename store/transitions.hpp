@@ -12,13 +12,13 @@ namespace cordon::store {
 inline constexpr std::int64_t max_interruptions = 3;
 
 // One turn of a job in the queue. A report about an earlier turn is void.
-struct Turn {
+struct Generation {
   JobId job{};
   std::int64_t number = 0;
 };
 
 struct Attempt {
-  Turn turn;
+  Generation generation;
   // Not set if the job could not even be handed to a worker.
   Timestamp started_at;
   Timestamp finished_at;
@@ -37,13 +37,13 @@ struct Attempt {
 void enter_queue(Transaction& tx, JobRow& job);
 
 // False if the turn is over.
-bool begin_attempt(Transaction& tx, Turn turn, Timestamp at);
+bool begin_attempt(Transaction& tx, Generation generation, Timestamp at);
 // For an attempt that was begun ahead of time, and then never started.
-void take_back_attempt(Transaction& tx, Turn turn);
+void take_back_attempt(Transaction& tx, Generation generation);
 // Begins the attempt too, if that was not recorded. The job then ends, or is queued again.
 void end_attempt(Transaction& tx, const Attempt& attempt);
 // Fails a queued job whose deadline has passed.
-void expire(Transaction& tx, Turn turn);
+void expire(Transaction& tx, Generation generation);
 
 // False if the job has ended, or is already being stopped.
 bool cancel(Transaction& tx, JobId id, std::string_view message);

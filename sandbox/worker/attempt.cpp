@@ -18,7 +18,7 @@ constexpr Duration orphan_poll_interval = 2ms;
 
 }  // namespace
 
-Attempt::Attempt(Workplace& place, const wire::Run& run)
+Attempt::Attempt(WorkerState& place, const wire::Run& run)
     : place_(place),
       channel_(place.channel),
       sandbox_(place.sandbox),
@@ -62,7 +62,7 @@ void Attempt::begin() {
   if (resident_ && !reuse_resident()) place_.close_sandbox();
   place_.courtesy.set(resident_ && run_.in_batch);
   if (!resident_) {
-    const Channel::Absence absence(channel_);
+    const Channel::BlockingSection blocking(channel_);
     sandbox_.open(run_, inputs_);
     sandbox_.place(run_, inputs_);
     cpu_start_ = sandbox_.cgroup().cpu_clock();
@@ -85,7 +85,7 @@ void Attempt::begin() {
 bool Attempt::reuse_resident() {
   if (!resident_->fits(run_)) return false;
   if (!run_.inputs.empty() || !run_.outputs.empty()) {
-    const Channel::Absence absence(channel_);
+    const Channel::BlockingSection blocking(channel_);
     auto& root = sandbox_.root();
     if (root.plan() != plan_root(run_, inputs_) || !root.empty_job_folder()) return false;
     sandbox_.place(run_, inputs_);
@@ -272,7 +272,7 @@ void Attempt::record(JobLog& log, std::string_view bytes) {
   if (log.size() + size_of(bytes) <= inline_file_limit) {
     log.append(bytes);
   } else {
-    const Channel::Absence absence(channel_);
+    const Channel::BlockingSection blocking(channel_);
     log.append(bytes);
   }
   if (!log.overflowed()) return;

@@ -9,13 +9,13 @@
 #include "sandbox/files/job_log.hpp"
 #include "sandbox/files/staging.hpp"
 #include "sandbox/worker/verdict.hpp"
-#include "sandbox/worker/workplace.hpp"
+#include "sandbox/worker/worker_state.hpp"
 
 namespace cordon::sandbox {
 
 class Attempt {
  public:
-  Attempt(Workplace& place, const wire::Run& run);
+  Attempt(WorkerState& place, const wire::Run& run);
 
   // The sandbox is left for the caller to close, unless a resident process is kept.
   // Gives nothing if a resident process failed over its last job before it looked at this one, which must run anew.
@@ -42,7 +42,7 @@ class Attempt {
   void judge_end();
   void gather_files(wire::Finished& finished);
 
-  Workplace& place_;
+  WorkerState& place_;
   Channel& channel_;
   Sandbox& sandbox_;
   std::optional<ResidentProcess>& resident_;

@@ -73,8 +73,8 @@ void Attempt::judge_end() {
 
 void Attempt::gather_files(wire::Finished& finished) {
   const bool has_files = !keep_resident_ || !run_.outputs.empty() || !run_.inputs.empty();
-  std::optional<Channel::Absence> absence;
-  if (has_files || staging_.made()) absence.emplace(channel_);
+  std::optional<Channel::BlockingSection> blocking;
+  if (has_files || staging_.made()) blocking.emplace(channel_);
   if (!run_.outputs.empty()) {
     const auto most_bytes = run_.limits.disk() + inputs_.total_size();
     auto kept = keep_outputs(sandbox_.root().open_job_folder(), run_.outputs, inputs_, most_bytes, staging_);

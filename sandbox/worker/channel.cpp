@@ -112,13 +112,13 @@ void Channel::flush() {
   flush_time_ = Instant::max();
 }
 
-Channel::Absence::Absence(Channel& channel) : channel_(channel) {
+Channel::BlockingSection::BlockingSection(Channel& channel) : channel_(channel) {
   ++channel.absences_;
   channel.presence_.unlock();
   if (channel.stand_in_wanted_.exchange(1) == 0) channel.stand_in_wanted_.notify_one();
 }
 
-void Channel::start_stand_in() {
+void Channel::start_heartbeat_thread() {
   presence_.lock();
   std::thread([this] {
     try {

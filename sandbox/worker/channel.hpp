@@ -19,8 +19,8 @@ class Channel {
  public:
   // Blocks until the first order has come.
   wire::Setup await_setup();
-  // Starts the thread that stands in during an Absence.
-  void start_stand_in();
+  // Starts the thread that stands in during an BlockingSection.
+  void start_heartbeat_thread();
 
   // Takes the orders that have arrived, without waiting.
   void receive();
@@ -42,12 +42,12 @@ class Channel {
 
   // Around file work that may block for long; the channel must not be used meanwhile. If the work does take long,
   // another thread sends the heartbeat, takes orders and returns the waiting jobs.
-  class Absence {
+  class BlockingSection {
    public:
-    explicit Absence(Channel& channel);
-    Absence(const Absence&) = delete;
-    Absence& operator=(const Absence&) = delete;
-    ~Absence() { channel_.presence_.lock(); }
+    explicit BlockingSection(Channel& channel);
+    BlockingSection(const BlockingSection&) = delete;
+    BlockingSection& operator=(const BlockingSection&) = delete;
+    ~BlockingSection() { channel_.presence_.lock(); }
 
    private:
     Channel& channel_;

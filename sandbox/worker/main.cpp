@@ -48,7 +48,7 @@ void forget_inheritance() {
   checked(::setrlimit(RLIMIT_CORE, &core), "cannot turn core files off");
 }
 
-void run_trial_job(Workplace& place) {
+void run_trial_job(WorkerState& place) {
   const wire::Run trial{.command = {"true"}, .limits = Limits::standard()};
   Inputs inputs(trial.inputs);
   place.sandbox.open(trial, inputs);
@@ -67,7 +67,7 @@ void run_trial_job(Workplace& place) {
 }
 
 // Returns when a job has come, or the process has been ended.
-void idle_with_resident(Workplace& place) {
+void idle_with_resident(WorkerState& place) {
   auto& sandbox = place.sandbox;
   const auto expiry = steady_now() + place.resident->idle_timeout();
   while (!place.channel.has_job()) {
@@ -90,7 +90,7 @@ void idle_with_resident(Workplace& place) {
   place.channel.flush();
 }
 
-void await_job(Workplace& place) {
+void await_job(WorkerState& place) {
   if (place.channel.has_job()) return;
   place.sandbox.shield_worker_from_oom();
   place.courtesy.set(false);
@@ -105,7 +105,7 @@ void await_job(Workplace& place) {
   }
 }
 
-[[noreturn]] void serve(Workplace& place) {
+[[noreturn]] void serve(WorkerState& place) {
   auto& channel = place.channel;
   while (true) {
     await_job(place);
@@ -140,9 +140,9 @@ void await_job(Workplace& place) {
   const Owner supervisor{::geteuid(), ::getegid()};
   become_worker_user(setup.first_uid);
   // Static, so that no exception destroys it.
-  static Workplace place{channel, supervisor, Sandbox(setup)};
+  static WorkerState place{channel, supervisor, Sandbox(setup)};
   run_trial_job(place);
-  channel.start_stand_in();
+  channel.start_heartbeat_thread();
   try {
     channel.send(wire::Ready{});
     channel.flush();

@@ -53,7 +53,7 @@ void Simulation::apply(const store::Changes& changes) {
       const auto& [id, tenant, batch, terms, submitted_at, progress, removed] = queued->job;
       scheduler_->add({queued->tenant, terms.pool, "", std::to_underlying(batch), terms.memory},
                       {.id = id,
-                       .turn = progress.turn,
+                       .generation = progress.generation,
                        .priority = static_cast<std::int32_t>(terms.priority),
                        .blocked = progress.blockers > 0,
                        .at_most_once = terms.at_most_once,
@@ -76,7 +76,7 @@ void Simulation::end_attempt(scheduling::Slot slot, Reason reason, Duration run_
   if (reason == Reason::interrupted) give_back_waiting(slot);
   const auto job = jobs.front();
   jobs.pop_front();
-  store::Attempt attempt{.turn = {job.id, job.turn}, .outcome = {.reason = reason, .run_time = run_time}};
+  store::Attempt attempt{.generation = {job.id, job.generation}, .outcome = {.reason = reason, .run_time = run_time}};
   attempt.standard_output = {"", output, size_of(output)};
   if (!output.empty()) attempt.outputs.push_back({fmt::format("out{}", number(job.id)), {}, attempt.standard_output});
   scheduler_->finished(slot, attempt.outcome, instant());
@@ -96,7 +96,7 @@ void Simulation::dispatch() {
       const ModelJob& expected = model.jobs.at(job.id);
       demand_of(job.id, expected.deadline <= model.now, "it expires only at its deadline");
       if (expected.state == State::queued) model.expire(job.id);
-      commit([&](store::Transaction& tx) { store::expire(tx, {job.id, job.turn}); });
+      commit([&](store::Transaction& tx) { store::expire(tx, {job.id, job.generation}); });
     }
     for (const auto slot : plan.recalls) give_back_waiting(slot);
     for (const auto& grant : plan.grants) take(grant);
@@ -122,7 +122,8 @@ void Simulation::start_next(scheduling::Slot slot) {
   const auto job = workers.at(slot).jobs.front();
   model.start(job.id);
   commit([&](store::Transaction& tx) {
-    demand_of(job.id, store::begin_attempt(tx, {job.id, job.turn}, tx.now()), "the store lets a granted job start");
+    demand_of(job.id, store::begin_attempt(tx, {job.id, job.generation}, tx.now()),
+              "the store lets a granted job start");
   });
 }
 

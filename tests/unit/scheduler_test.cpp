@@ -18,7 +18,7 @@ class Simulation {
     for (Slot slot = 0; slot < workers; ++slot) scheduler.set_available(slot, true);
   }
 
-  JobId add(Kind kind, Duration time, int count = 1, Job job = {}) {
+  JobId add(JobClass kind, Duration time, int count = 1, Job job = {}) {
     kind.pool = "default";
     for (int i = 0; i < count; ++i) {
       job.id = JobId(std::ssize(jobs_));
@@ -195,7 +195,7 @@ TEST_CASE("a plugin that keeps crashing is paused for its tenant alone, for long
 TEST_CASE("an idle resident process is reused, and ended when its memory is needed") {
   Scheduler scheduler({"default", "default"});
   const Instant now(1h);
-  const Kind resident{"a", "default", "p", 0, 1_GiB};
+  const JobClass resident{"a", "default", "p", 0, 1_GiB};
   scheduler.set_memory_budget(2_GiB);
   for (std::int64_t id = 1; id <= 2; ++id) {
     scheduler.set_available(0, id == 2);

@@ -13,7 +13,7 @@ constexpr Bytes results_size = 512_KiB;
 // Why none of its jobs will start until someone acts.
 std::optional<Error> blockage(const Request& request, const store::Batch& batch) {
   if (batch.jobs[State::queued] == 0 || batch.jobs[State::running] > 0) return std::nullopt;
-  auto held = request.supervisor.hold_on(request.supervisor.ledger.account(request.caller.tenant));
+  auto held = request.supervisor.hold_on(request.supervisor.counters.account(request.caller.tenant));
   return held && !held->waitable ? held : std::nullopt;
 }
 

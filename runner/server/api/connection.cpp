@@ -18,7 +18,7 @@ constexpr Bytes socket_buffer = 128_KiB;
 
 }  // namespace
 
-Connection::Connection(Loop& loop, Fd socket, Commodity& buffers, std::int64_t& user_buffers)
+Connection::Connection(Loop& loop, Fd socket, FairShare& buffers, std::int64_t& user_buffers)
     : socket_(loop, socket.release()), buffers_(buffers, user_buffers), news_(loop), socket_ready_(loop) {}
 
 Task<bool> Connection::await_request(Duration idle_timeout) {

@@ -21,7 +21,7 @@ struct Disconnected : std::exception {};
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Loop& loop, Fd socket, Commodity& buffers, std::int64_t& user_buffers);
+  Connection(Loop& loop, Fd socket, FairShare& buffers, std::int64_t& user_buffers);
 
   // False if the client closes the connection, or leaves it idle, instead.
   Task<bool> await_request(Duration idle_timeout);
@@ -70,7 +70,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void write_head(int status, std::string_view type, std::optional<Bytes> size, std::string_view headers);
 
   asio::posix::stream_descriptor socket_;
-  Commodity::Share buffers_;
+  FairShare::Share buffers_;
   Signal news_;
   Signal socket_ready_;
   std::optional<RequestParser> parser_;

@@ -60,7 +60,7 @@ class LargeUpload {
     });
     if (store::is_set(disk.free)) disk.free += received_;
     Bytes& under_way = request_.uploading[submitter.tenant];
-    auto account = request_.supervisor.ledger.account(submitter.tenant);
+    auto account = request_.supervisor.counters.account(submitter.tenant);
     auto refused = store::check_storage(account, submitter.quota, disk, size);
     if (!refused) {
       refused = store::check_storage(account, submitter.quota, disk, under_way - reserved_ + size);

@@ -71,7 +71,7 @@ void add_job_metrics(Exposition& out, const Figures& figures) {
 void add_host_metrics(Exposition& out, Supervisor& supervisor) {
   const auto& pools = supervisor.settings->config.pools;
   out.family("queue_depth", "gauge", "Jobs queued in a pool.");
-  for (const auto& [name, pool] : pools) out.value("pool", name, supervisor.ledger.queued_in(name));
+  for (const auto& [name, pool] : pools) out.value("pool", name, supervisor.counters.queued_in(name));
   out.family("queue_capacity", "gauge", "The queue depth at which a pool refuses new jobs.");
   for (const auto& [name, pool] : pools) out.value("pool", name, pool.capacity);
   const auto workers = supervisor.dispatcher.workers();
@@ -83,19 +83,19 @@ void add_host_metrics(Exposition& out, Supervisor& supervisor) {
   out.value(supervisor.statistics.worker_restarts);
   out.histogram("commit_seconds", "Time to make one group of changes durable.", supervisor.statistics.commit_time);
   out.gauge("disk_free_bytes", "Room for new work in the state folder, as of the last commit.",
-            supervisor.ledger.disk.free.count);
+            supervisor.counters.disk.free.count);
 }
 
 }  // namespace
 
 std::string metrics_text(Supervisor& supervisor, const std::optional<std::string>& tenant) {
-  const store::Account sum = Covered(supervisor.ledger, tenant, 0).sum;
+  const store::Account sum = Covered(supervisor.counters, tenant, 0).sum;
   auto& scheduler = supervisor.dispatcher.scheduler();
   Exposition out;
   out.family("build_info", "gauge", "The supervisor's version.");
   out.value("version", version(), 1);
-  out.gauge("paused", "1 while an admin has paused the service.", int(supervisor.ledger.service.paused));
-  out.gauge("draining", "1 while the service takes no new jobs.", int(supervisor.ledger.service.draining));
+  out.gauge("paused", "1 while an admin has paused the service.", int(supervisor.counters.service.paused));
+  out.gauge("draining", "1 while the service takes no new jobs.", int(supervisor.counters.service.draining));
   out.family("jobs", "gauge", "Jobs kept in each state.");
   for (const State state : all_states) out.value("state", name(state), sum.jobs[state]);
   out.gauge("queue_oldest_wait_seconds", "How long the oldest job that is ready to run has waited.",

@@ -16,7 +16,7 @@ inline constexpr std::string_view metrics_type = "text/plain; version=0.0.4; cha
 
 // The accounts that a report covers.
 struct Covered {
-  Covered(const Ledger& ledger, const std::optional<std::string>& tenant, std::size_t most_listed);
+  Covered(const CommittedCounters& counters, const std::optional<std::string>& tenant, std::size_t most_listed);
 
   store::Account sum;
   // The busiest first.

@@ -113,7 +113,7 @@ Task<> Request::read(HelperThreads::Work work) const {
     work(db);
   });
   // A reader sees a commit a moment before the loop hears of it, and `status` must not lag behind this answer.
-  if (seen <= supervisor.ledger.service.last_ending) co_return;
+  if (seen <= supervisor.counters.service.last_ending) co_return;
   Signal committed(supervisor.loop);
   const Watchers::Watch watch(supervisor.watchers, Topic::commit, 0, committed);
   co_await committed.wait(steady_now() + 1s);
@@ -137,7 +137,7 @@ Task<> Request::send_json(std::string text, int status) const {
 void Request::note(const Error& failure) const {
   if (failure.code == Code::internal) log::trouble(failure.what());
   if (!is_temporary(failure.code) && info(failure.code).http_status != 403) return;
-  supervisor.statistics.refused(supervisor.ledger.accounts.contains(caller.tenant) ? &caller.tenant : nullptr,
+  supervisor.statistics.refused(supervisor.counters.accounts.contains(caller.tenant) ? &caller.tenant : nullptr,
                                 failure.code);
   log::refusal({.tenant = caller.tenant, .reason = info(failure.code).name}, failure.what());
 }

@@ -18,9 +18,9 @@ struct Request {
   Supervisor& supervisor;
   Connection& connection;
   // The user's turn at work that takes more than a moment, so that its many requests do not queue up before others'.
-  Turnstile& heavy_work;
+  AsyncSemaphore& heavy_work;
   // The same for cancelling, retrying or removing many jobs.
-  Turnstile& actions;
+  AsyncSemaphore& actions;
   Uploading& uploading;
   Caller caller;
   // Fixed for the request.

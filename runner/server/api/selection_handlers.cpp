@@ -73,8 +73,8 @@ Task<bool> await_selection(Request& request, store::Selection selection, Instant
 }
 
 // One job is quick to act on, and is never kept waiting behind the user's other requests.
-Task<Turnstile::Pass> turn_for(Request& request, const store::Selection& selection) {
-  if (selection.ids.size() == 1 || !selection.key.empty()) co_return Turnstile::Pass(nullptr);
+Task<AsyncSemaphore::Pass> turn_for(Request& request, const store::Selection& selection) {
+  if (selection.ids.size() == 1 || !selection.key.empty()) co_return AsyncSemaphore::Pass(nullptr);
   co_return co_await request.actions.enter();
 }
 

@@ -115,7 +115,7 @@ Task<> Server::converse(Fd socket, Offers offers) {
     if (offers == Offers::everything) credentials = credentials_of(socket);
     User& user = users_.try_emplace(credentials.uid, supervisor_.loop).first->second;
 
-    Commodity::Share place(connections_, user.connections);
+    FairShare::Share place(connections_, user.connections);
     const bool on_reserve = !place.resize(1);
     if (on_reserve && (offers == Offers::metrics_only || on_reserve_ >= 2 * reserve_in_all)) co_return;
     const auto connection = std::make_shared<Connection>(supervisor_.loop, std::move(socket), buffers_, user.buffers);

@@ -26,8 +26,8 @@ class Server {
 
     std::int64_t connections = 0;
     std::int64_t buffers = 0;
-    Turnstile heavy_work;
-    Turnstile actions;
+    AsyncSemaphore heavy_work;
+    AsyncSemaphore actions;
     // Connections past its share, which may make one urgent request. The oldest first.
     std::list<Connection*> on_reserve;
     // The last look-up, which lasts for a few seconds.
@@ -44,8 +44,8 @@ class Server {
 
   Supervisor& supervisor_;
   std::int64_t max_connections_;
-  Commodity connections_;
-  Commodity buffers_;
+  FairShare connections_;
+  FairShare buffers_;
   std::int64_t on_reserve_ = 0;
   std::map<uid_t, User> users_;
   std::map<std::string, std::int64_t> requests_by_tenant_;

@@ -8,10 +8,10 @@ namespace {
 
 Task<> change_service(Request& request, std::string_view deed, void (*change)(store::ServiceRow&)) {
   request.require_admin();
-  const auto before = request.supervisor.ledger.service;
+  const auto before = request.supervisor.counters.service;
   co_await request.supervisor.storage.write([&](store::Transaction& tx) { change(tx.service()); },
                                             store::Purpose::making_room);
-  const auto& after = request.supervisor.ledger.service;
+  const auto& after = request.supervisor.counters.service;
   if (before.paused != after.paused || before.draining != after.draining) log::info(deed);
 }
 
@@ -55,7 +55,7 @@ Task<> drain_service(Request& request) {
                           [](store::ServiceRow& service) { service.draining = true; });
   Supervisor& supervisor = request.supervisor;
   const Watchers::Watch watch(supervisor.watchers, Topic::service, 0, request.connection.news());
-  for (bool in_time = true; in_time && supervisor.ledger.service.draining && !supervisor.dispatcher.idle();) {
+  for (bool in_time = true; in_time && supervisor.counters.service.draining && !supervisor.dispatcher.idle();) {
     in_time = co_await request.wait(until);
   }
   co_await get_status(request);

@@ -6,30 +6,30 @@
 namespace cordon::api {
 
 // A holder may have as much as it leaves free: the first gets half, the next half of the rest, and so on.
-class Commodity {
+class FairShare {
  public:
-  explicit Commodity(std::int64_t total) : free_(total) {}
+  explicit FairShare(std::int64_t total) : free_(total) {}
 
   // One user's part of it, or one connection's part of that.
   class Share {
    public:
     // `held` is the user's sum over its shares.
-    Share(Commodity& commodity, std::int64_t& held) : commodity_(commodity), held_(held) {}
+    Share(FairShare& total, std::int64_t& held) : total_(total), held_(held) {}
     Share(const Share&) = delete;
     ~Share() { resize(0); }
 
     // False, with nothing changed, if that is more than the user may have.
     bool resize(std::int64_t amount) {
       const auto more = amount - amount_;
-      if (more > 0 && held_ + more > commodity_.free_ - more) return false;
-      commodity_.free_ -= more;
+      if (more > 0 && held_ + more > total_.free_ - more) return false;
+      total_.free_ -= more;
       held_ += more;
       amount_ = amount;
       return true;
     }
 
    private:
-    Commodity& commodity_;
+    FairShare& total_;
     std::int64_t& held_;
     std::int64_t amount_ = 0;
   };

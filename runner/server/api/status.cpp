@@ -72,13 +72,13 @@ void add_troubles(json::object& status, Supervisor& supervisor, const std::optio
 
 }  // namespace
 
-Covered::Covered(const Ledger& ledger, const std::optional<std::string>& tenant, std::size_t most_listed) {
+Covered::Covered(const CommittedCounters& counters, const std::optional<std::string>& tenant, std::size_t most_listed) {
   if (tenant) {
-    listed = {sum = ledger.account(*tenant)};
+    listed = {sum = counters.account(*tenant)};
     return;
   }
   std::vector<const store::Account*> all;
-  for (const auto& [name, account] : ledger.accounts) {
+  for (const auto& [name, account] : counters.accounts) {
     all.push_back(&account);
     for (const State state : all_states) sum.jobs[state] += account.jobs[state];
     sum.inputs += account.inputs;
@@ -92,19 +92,19 @@ Covered::Covered(const Ledger& ledger, const std::optional<std::string>& tenant,
 }
 
 std::string status_json(Supervisor& supervisor, const std::optional<std::string>& tenant) {
-  const Ledger& ledger = supervisor.ledger;
-  const Covered covered(ledger, tenant, tenants_in_status);
+  const CommittedCounters& counters = supervisor.counters;
+  const Covered covered(counters, tenant, tenants_in_status);
   const Figures& figures = supervisor.statistics.figures(tenant);
   std::int64_t finished = 0;
   for (const auto& [reason, count] : figures.outcomes) finished += count;
 
   auto status = counts_json(covered.sum.jobs);
   status["version"] = version();
-  status["paused"] = ledger.service.paused;
-  status["draining"] = ledger.service.draining;
-  status["drained"] = ledger.service.draining && supervisor.dispatcher.idle();
+  status["paused"] = counters.service.paused;
+  status["draining"] = counters.service.draining;
+  status["drained"] = counters.service.draining && supervisor.dispatcher.idle();
   status["shutting_down"] = supervisor.shutting_down();
-  status["disk_full"] = !store::is_set(ledger.disk.free);
+  status["disk_full"] = !store::is_set(counters.disk.free);
   status["uptime_ms"] = (steady_now() - supervisor.statistics.started) / 1ms;
   status["oldest_wait_ms"] = milliseconds(supervisor.dispatcher.scheduler().oldest_wait(tenant, steady_now()));
   status["finished_total"] = finished;
@@ -115,7 +115,7 @@ std::string status_json(Supervisor& supervisor, const std::optional<std::string>
     pools.push_back({{"name", name},
                      {"workers", pool.workers},
                      {"capacity", pool.capacity},
-                     {"queued", tenant ? nullptr : json::value(ledger.queued_in(name))}});
+                     {"queued", tenant ? nullptr : json::value(counters.queued_in(name))}});
   }
   auto& workers = status["workers"].emplace_array();
   if (!tenant) std::ranges::transform(supervisor.dispatcher.workers(), std::back_inserter(workers), worker_json);

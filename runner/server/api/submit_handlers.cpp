@@ -52,8 +52,8 @@ bool replaces(const store::NewJob& job) { return !job.replace_name.empty(); }
 std::optional<Error> refuse_at_once(const Request& request, const store::Submitter& submitter,
                                     const store::NewJob& job) {
   if (!job.fingerprint.empty() || replaces(job) || job.forbidden) return std::nullopt;
-  auto refused = request.supervisor.ledger.check_room(submitter, job);
-  // The ledger's idea of the disk is as old as the last commit.
+  auto refused = request.supervisor.counters.check_room(submitter, job);
+  // The counters's idea of the disk is as old as the last commit.
   return refused && refused->code != Code::disk_full && refused->code != Code::quota_storage ? refused : std::nullopt;
 }
 

@@ -151,11 +151,11 @@ class Daemon {
     ::sd_watchdog_enabled(0, &watchdog);
     const auto interval = watchdog == 0 ? 5s : std::min<Duration>(Duration(watchdog / 4), 5s);
     for (;;) {
-      const auto& ledger = supervisor_->ledger;
-      const auto jobs = api::Covered(ledger, std::nullopt, 0).sum.jobs;
+      const auto& counters = supervisor_->counters;
+      const auto jobs = api::Covered(counters, std::nullopt, 0).sum.jobs;
       notify_systemd(fmt::format("WATCHDOG=1\nSTATUS={} running, {} queued{}{}", jobs[State::running],
-                                 jobs[State::queued], ledger.service.paused ? ", paused" : "",
-                                 ledger.service.draining ? ", draining" : ""));
+                                 jobs[State::queued], counters.service.paused ? ", paused" : "",
+                                 counters.service.draining ? ", draining" : ""));
       co_await sleep(loop_, interval);
     }
   }

@@ -13,8 +13,8 @@ Instant timer_of(const Entry& entry) {
 
 }  // namespace
 
-const Lane* Backlog::add(const Kind& kind, const Job& job, Instant now) {
-  Lane& lane = lane_for(kind);
+const ClassQueue* Backlog::add(const JobClass& kind, const Job& job, Instant now) {
+  ClassQueue& lane = lane_for(kind);
   ++lane.users;
   remove(job.id);
   Entry& entry = entries_[job.id];
@@ -32,7 +32,7 @@ bool Backlog::remove(JobId id) {
   return true;
 }
 
-Job Backlog::take_first(Lane& lane) {
+Job Backlog::take_first(ClassQueue& lane) {
   const Job job = lane.first().job;
   withdraw_claims(lane);
   erase(*lane.ready.begin());
@@ -55,7 +55,7 @@ std::vector<Job> Backlog::advance(Instant now) {
   return expired;
 }
 
-void Backlog::charge(Queue& queue, Duration worker_time) {
+void Backlog::charge(TenantQueue& queue, Duration worker_time) {
   queue.used += static_cast<double>(worker_time.count()) / queue.tenant->rules.weight;
   Pool& pool = *queue.pool;
   if (queue.is_linked()) {
@@ -66,23 +66,23 @@ void Backlog::charge(Queue& queue, Duration worker_time) {
   pool.floor = std::max(pool.floor, pool.queues.empty() ? queue.used : pool.queues.begin()->used);
 }
 
-void Backlog::park(Lane& lane, Gate& gate) {
+void Backlog::park(ClassQueue& lane, Gate& gate) {
   gate.parked.push_back(lane);
   withdraw_claims(lane);
   reorder(lane);
 }
 
-void Backlog::park(Queue& queue) {
+void Backlog::park(TenantQueue& queue) {
   queue.parked = true;
   if (memory.contested()) {
-    for (const Lane& lane : queue.lanes) memory.withdraw(&lane);
+    for (const ClassQueue& lane : queue.lanes) memory.withdraw(&lane);
   }
   reorder(queue);
 }
 
 void Backlog::unpark(Gate& gate) {
   while (!gate.parked.empty()) {
-    Lane& lane = gate.parked.front();
+    ClassQueue& lane = gate.parked.front();
     gate.parked.pop_front();
     reorder(lane);
   }
@@ -94,7 +94,7 @@ void Backlog::unpark(Tenant& tenant) {
   }
 }
 
-void Backlog::release(Lane& lane) {
+void Backlog::release(ClassQueue& lane) {
   if (--lane.users > 0) return;
   if (lane.batch != nullptr && --lane.batch->lanes == 0) batches.erase(lane.kind.batch);
   lane.queue->tenant->lanes.erase({lane.queue->pool, lane.kind.batch, lane.kind.memory, lane.kind.plugin});
@@ -105,10 +105,10 @@ const Entry* Backlog::find(JobId id) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
-Lane& Backlog::lane_for(const Kind& kind) {
+ClassQueue& Backlog::lane_for(const JobClass& kind) {
   Tenant& tenant = tenants[kind.tenant];
   Pool& pool = pools[kind.pool];
-  Lane& lane = tenant.lanes[{&pool, kind.batch, kind.memory, kind.plugin}];
+  ClassQueue& lane = tenant.lanes[{&pool, kind.batch, kind.memory, kind.plugin}];
   if (lane.queue != nullptr) return lane;
   lane.kind = kind;
   lane.queue = &tenant.queues[&pool];
@@ -123,7 +123,7 @@ Lane& Backlog::lane_for(const Kind& kind) {
 }
 
 void Backlog::make_ready(Entry& entry) {
-  Lane& lane = *entry.lane;
+  ClassQueue& lane = *entry.lane;
   auto& arrivals = lane.queue->tenant->arrivals;
   const bool oldest = !arrivals.empty() && entry.job.not_before < arrivals.front().job.not_before;
   oldest ? arrivals.push_front(entry) : arrivals.push_back(entry);
@@ -134,7 +134,7 @@ void Backlog::make_ready(Entry& entry) {
 }
 
 void Backlog::erase(Entry& entry) {
-  Lane& lane = *entry.lane;
+  ClassQueue& lane = *entry.lane;
   const bool was_first = entry.ready() && &lane.first() == &entry;
   if (entry.ready()) {
     --ready_count_;
@@ -147,13 +147,13 @@ void Backlog::erase(Entry& entry) {
   release(lane);
 }
 
-void Backlog::reorder(Lane& lane) {
+void Backlog::reorder(ClassQueue& lane) {
   lane.SetHook::unlink();
   if (!lane.ready.empty() && !lane.ListHook::is_linked()) lane.queue->lanes.insert(lane);
   reorder(*lane.queue);
 }
 
-void Backlog::reorder(Queue& queue) {
+void Backlog::reorder(TenantQueue& queue) {
   if (queue.lanes.empty() || queue.parked) return queue.unlink();
   if (queue.is_linked()) return;
   queue.used = std::max(queue.used, queue.pool->floor);
@@ -161,7 +161,7 @@ void Backlog::reorder(Queue& queue) {
   queue.pool->queues.insert_before(queue.pool->queues.lower_bound(queue), queue);
 }
 
-void Backlog::withdraw_claims(Lane& lane) {
+void Backlog::withdraw_claims(ClassQueue& lane) {
   memory.withdraw(&lane);
   lane.queue->tenant->memory.withdraw(&lane);
 }

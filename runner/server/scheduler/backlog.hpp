@@ -29,14 +29,14 @@ using Ordered = intrusive::multiset<T, intrusive::base_hook<SetHook>, intrusive:
 template <class T>
 using List = intrusive::list<T, intrusive::base_hook<ListHook>, intrusive::constant_time_size<false>>;
 
-struct Lane;
-struct Queue;
+struct ClassQueue;
+struct TenantQueue;
 struct Tenant;
 
 struct Entry : SetHook, ListHook {
   // Once the job is ready, `not_before` is the time since when.
   Job job;
-  Lane* lane = nullptr;
+  ClassQueue* lane = nullptr;
 
   [[nodiscard]] bool ready() const { return SetHook::is_linked(); }
   bool operator<(const Entry& other) const {
@@ -50,7 +50,7 @@ struct Gate {
   Breaker breaker;
   std::int64_t leases = 0;
   std::int64_t lanes = 0;
-  List<Lane> parked;
+  List<ClassQueue> parked;
 
   [[nodiscard]] bool admits(Instant now) const {
     if (breaker.open()) return leases == 0 && now >= breaker.paused_until();
@@ -58,9 +58,9 @@ struct Gate {
   }
 };
 
-struct Lane : SetHook, ListHook {
-  Kind kind;
-  Queue* queue = nullptr;
+struct ClassQueue : SetHook, ListHook {
+  JobClass kind;
+  TenantQueue* queue = nullptr;
   Gate* batch = nullptr;
   Gate* plugin = nullptr;
   Ordered<Entry> ready;
@@ -72,34 +72,34 @@ struct Lane : SetHook, ListHook {
   std::int64_t quick_streak = 0;
 
   [[nodiscard]] const Entry& first() const { return *ready.begin(); }
-  bool operator<(const Lane& other) const { return first() < other.first(); }
+  bool operator<(const ClassQueue& other) const { return first() < other.first(); }
 };
 
 struct Pool {
-  Ordered<Queue> queues;
+  Ordered<TenantQueue> queues;
   std::int64_t workers = 0;
   // No queue enters below this, so time spent idle earns nothing.
   double floor = 0;
 };
 
-struct Queue : SetHook {
+struct TenantQueue : SetHook {
   Tenant* tenant = nullptr;
   Pool* pool = nullptr;
   // Microseconds of worker time, divided by the tenant's weight.
   double used = 0;
   bool parked = false;
-  Ordered<Lane> lanes;
+  Ordered<ClassQueue> lanes;
 
-  bool operator<(const Queue& other) const { return used < other.used; }
+  bool operator<(const TenantQueue& other) const { return used < other.used; }
 };
 
 struct Tenant {
   TenantRules rules;
   MemoryBudget memory;
   std::int64_t leases = 0;
-  std::map<Pool*, Queue> queues;
+  std::map<Pool*, TenantQueue> queues;
   std::map<std::string, Gate> plugins;
-  std::map<std::tuple<Pool*, std::int64_t, Bytes, std::string>, Lane> lanes;
+  std::map<std::tuple<Pool*, std::int64_t, Bytes, std::string>, ClassQueue> lanes;
   // Its ready jobs, the longest waiting first.
   List<Entry> arrivals;
 
@@ -112,20 +112,20 @@ class Backlog {
  public:
   // Replaces the job's entry, if it has one. Returns its lane if the job is now first in it, which may change who is
   // next.
-  const Lane* add(const Kind& kind, const Job& job, Instant now);
+  const ClassQueue* add(const JobClass& kind, const Job& job, Instant now);
   bool remove(JobId id);
-  Job take_first(Lane& lane);
+  Job take_first(ClassQueue& lane);
   // Readies the jobs whose time has come, and drops and returns those whose deadline has.
   std::vector<Job> advance(Instant now);
   [[nodiscard]] Instant next_timer() const { return timers_.empty() ? never : timers_.begin()->first; }
 
-  void charge(Queue& queue, Duration worker_time);
-  void park(Lane& lane, Gate& gate);
-  void park(Queue& queue);
+  void charge(TenantQueue& queue, Duration worker_time);
+  void park(ClassQueue& lane, Gate& gate);
+  void park(TenantQueue& queue);
   void unpark(Gate& gate);
   void unpark(Tenant& tenant);
   // Ends one use of the lane, and deletes it after the last.
-  void release(Lane& lane);
+  void release(ClassQueue& lane);
 
   [[nodiscard]] const Entry* find(JobId id) const;
   [[nodiscard]] bool has_ready_jobs() const { return ready_count_ > 0; }
@@ -136,12 +136,12 @@ class Backlog {
   std::unordered_map<std::string, Tenant> tenants;
 
  private:
-  Lane& lane_for(const Kind& kind);
+  ClassQueue& lane_for(const JobClass& kind);
   void make_ready(Entry& entry);
   void erase(Entry& entry);
-  void reorder(Lane& lane);
-  void reorder(Queue& queue);
-  void withdraw_claims(Lane& lane);
+  void reorder(ClassQueue& lane);
+  void reorder(TenantQueue& queue);
+  void withdraw_claims(ClassQueue& lane);
 
   std::unordered_map<JobId, Entry> entries_;
   // Each entry's deadline, or else the end of its delay if that comes first.

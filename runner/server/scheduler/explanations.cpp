@@ -11,7 +11,7 @@ std::optional<std::string> Scheduler::explain(JobId id, Instant now) const {
   const Entry* entry = backlog_.find(id);
   if (entry == nullptr || entry->job.blocked) return std::nullopt;
   if (!entry->ready()) return fmt::format("its delay or back-off, for {} more", to_string(entry->job.not_before - now));
-  const Lane& lane = *entry->lane;
+  const ClassQueue& lane = *entry->lane;
   const Tenant& tenant = *lane.queue->tenant;
   if (std::ranges::find(workers_, lane.queue->pool, &Worker::pool) == workers_.end()) {
     return fmt::format("pool {}, which is no longer configured", quoted(lane.kind.pool));

@@ -13,7 +13,7 @@ using Slot = std::uint32_t;
 inline constexpr Instant never = Instant::max();
 
 // Jobs of one kind count against the same limits, so one can follow another on a worker with no new check.
-struct Kind {
+struct JobClass {
   std::string tenant;
   std::string pool;
   std::string plugin;
@@ -25,7 +25,7 @@ struct Kind {
 
 struct Job {
   JobId id{};
-  std::int64_t turn = 0;
+  std::int64_t generation = 0;
   std::int32_t priority = 0;
   // It waits for other jobs, and is here only for its deadline.
   bool blocked = false;
@@ -37,7 +37,7 @@ struct Job {
 // The worker runs these in order, after those that it has.
 struct Grant {
   Slot slot = 0;
-  Kind kind;
+  JobClass kind;
   std::vector<Job> jobs;
 };
 

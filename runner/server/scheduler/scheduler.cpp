@@ -12,21 +12,21 @@ constexpr std::int64_t jobs_ahead = 256;
 constexpr int most_looks = 32;
 
 // Grows by one for each quick job, so that a kind is trusted only as far as it has been seen.
-std::int64_t window_of(const Lane& lane, Duration time_ahead) {
+std::int64_t window_of(const ClassQueue& lane, Duration time_ahead) {
   if (lane.plugin != nullptr && lane.plugin->breaker.failures() > 0) return 1;
   return std::clamp<std::int64_t>(std::min(lane.quick_streak, time_ahead / std::max(lane.usual_time, 1us)), 1,
                                   jobs_ahead);
 }
 
 // The window while others want the workers too.
-std::int64_t shared_window_of(const Lane& lane) { return window_of(lane, single_pace.time_ahead); }
+std::int64_t shared_window_of(const ClassQueue& lane) { return window_of(lane, single_pace.time_ahead); }
 
-bool has_rival(const Queue& queue) {
+bool has_rival(const TenantQueue& queue) {
   const auto& queues = queue.pool->queues;
   return !queues.empty() && (&*queues.begin() != &queue || &*queues.rbegin() != &queue);
 }
 
-std::int64_t window_of(const Lane& lane) {
+std::int64_t window_of(const ClassQueue& lane) {
   if (has_rival(*lane.queue)) return shared_window_of(lane);
   // A share of what is left, so that the workers end together.
   return std::max(shared_window_of(lane),
@@ -36,7 +36,7 @@ std::int64_t window_of(const Lane& lane) {
 // A deadline is checked, and an at-most-once start committed, at the moment of granting.
 bool runs_alone(const Job& job) { return job.at_most_once || job.deadline != never; }
 
-Gate* closed_gate(const Lane& lane, Instant now) {
+Gate* closed_gate(const ClassQueue& lane, Instant now) {
   for (Gate* gate : {lane.batch, lane.plugin}) {
     if (gate != nullptr && !gate->admits(now)) return gate;
   }
@@ -101,8 +101,8 @@ void Scheduler::reset_breakers() {
   }
 }
 
-void Scheduler::add(const Kind& kind, const Job& job, Instant now) {
-  const Lane* lane = backlog_.add(kind, job, now);
+void Scheduler::add(const JobClass& kind, const Job& job, Instant now) {
+  const ClassQueue* lane = backlog_.add(kind, job, now);
   if (lane == nullptr) return;
   for (const Worker& worker : workers_) {
     if (worker.jobs < 2 || worker.pool != lane->queue->pool) continue;
@@ -113,7 +113,7 @@ void Scheduler::add(const Kind& kind, const Job& job, Instant now) {
 
 void Scheduler::finished(Slot slot, const Outcome& outcome, Instant now) {
   Worker& worker = workers_.at(slot);
-  Lane& lane = *worker.lease;
+  ClassQueue& lane = *worker.lease;
   lane.usual_time = lane.quick_streak == 0 ? outcome.run_time : (lane.usual_time * 7 + outcome.run_time) / 8;
   const bool failure_counts = outcome.reason != Reason::none && counts_failures(lane.kind.batch);
   lane.quick_streak = outcome.run_time < lane.kind.pace().long_job && !failure_counts ? lane.quick_streak + 1 : 0;
@@ -128,7 +128,7 @@ void Scheduler::finished(Slot slot, const Outcome& outcome, Instant now) {
 }
 
 void Scheduler::returned(Slot slot, const Job& job, Instant now) {
-  Lane& lane = *workers_.at(slot).lease;
+  ClassQueue& lane = *workers_.at(slot).lease;
   backlog_.add(lane.kind, job, now);
   lane.quick_streak = std::min(lane.quick_streak, shared_window_of(lane));
   // The job in front is taking long, or was overtaken. Either way more would only come back too.
@@ -140,7 +140,7 @@ void Scheduler::dropped(Slot slot, Instant now) {
   Worker& worker = workers_.at(slot);
   if (--worker.jobs > 0) return;
   charge(worker, now);
-  Lane& lane = *std::exchange(worker.lease, nullptr);
+  ClassQueue& lane = *std::exchange(worker.lease, nullptr);
   Tenant& tenant = *lane.queue->tenant;
   --tenant.leases;
   tenant.memory.give_back(lane.kind.memory, worker.leased_at);
@@ -178,7 +178,7 @@ Plan Scheduler::plan(Instant now) {
   if (stopped_) return plan;
 
   for (auto& [pool, slots] : idle) {
-    while (Lane* lane = slots.empty() ? nullptr : pick(*pool, now))
+    while (ClassQueue* lane = slots.empty() ? nullptr : pick(*pool, now))
       lease(choose_worker(slots, *lane), *lane, now, plan);
   }
   for (Slot slot = 0; slot < workers_.size(); ++slot) top_up(slot, now, plan);
@@ -188,7 +188,7 @@ Plan Scheduler::plan(Instant now) {
 // However the other job became ready: it may have been delayed, or held by a quota.
 bool Scheduler::is_too_far_ahead(const Worker& worker) {
   if (worker.lease == nullptr || !worker.takes_more || worker.jobs <= 2 * shared_window_of(*worker.lease)) return false;
-  const Queue& queue = *worker.lease->queue;
+  const TenantQueue& queue = *worker.lease->queue;
   return has_rival(queue) || (!queue.lanes.empty() && queue.lanes.begin()->first().job.priority > worker.priority);
 }
 
@@ -208,23 +208,23 @@ void Scheduler::charge(Worker& worker, Instant now) {
   backlog_.charge(*worker.lease->queue, now - std::exchange(worker.charged_until, now));
 }
 
-Lane* Scheduler::pick(Pool& pool, Instant now) {
+ClassQueue* Scheduler::pick(Pool& pool, Instant now) {
   int looks_left = most_looks;
   for (auto next = pool.queues.begin(); next != pool.queues.end() && looks_left > 0;) {
-    Queue& queue = *next++;
+    TenantQueue& queue = *next++;
     if (!queue.tenant->admits(now)) {
       backlog_.park(queue);
-    } else if (Lane* lane = pick(queue, now, looks_left)) {
+    } else if (ClassQueue* lane = pick(queue, now, looks_left)) {
       return lane;
     }
   }
   return nullptr;
 }
 
-Lane* Scheduler::pick(Queue& queue, Instant now, int& looks_left) {
+ClassQueue* Scheduler::pick(TenantQueue& queue, Instant now, int& looks_left) {
   int skipped = 0;
   for (auto next = queue.lanes.begin(); next != queue.lanes.end() && looks_left > 0;) {
-    Lane& lane = *next++;
+    ClassQueue& lane = *next++;
     if (Gate* gate = closed_gate(lane, now)) {
       backlog_.park(lane, *gate);
     } else if (!queue.tenant->memory.admits(&lane, lane.kind.memory, now)) {
@@ -240,7 +240,7 @@ Lane* Scheduler::pick(Queue& queue, Instant now, int& looks_left) {
   return nullptr;
 }
 
-Slot Scheduler::choose_worker(std::vector<Slot>& idle, const Lane& lane) const {
+Slot Scheduler::choose_worker(std::vector<Slot>& idle, const ClassQueue& lane) const {
   // Best is one with this plugin resident, and worst one that would have to end another.
   const auto best = std::ranges::min_element(idle, {}, [&](Slot slot) {
     const auto& resident = workers_[slot].resident;
@@ -251,7 +251,7 @@ Slot Scheduler::choose_worker(std::vector<Slot>& idle, const Lane& lane) const {
   return slot;
 }
 
-void Scheduler::lease(Slot slot, Lane& lane, Instant now, Plan& plan) {
+void Scheduler::lease(Slot slot, ClassQueue& lane, Instant now, Plan& plan) {
   Worker& worker = workers_[slot];
   Tenant& tenant = *lane.queue->tenant;
   worker.lease = &lane;
@@ -275,8 +275,8 @@ void Scheduler::lease(Slot slot, Lane& lane, Instant now, Plan& plan) {
 void Scheduler::top_up(Slot slot, Instant now, Plan& plan) {
   Worker& worker = workers_[slot];
   if (worker.lease == nullptr || !worker.available || !worker.takes_more) return;
-  Lane& lane = *worker.lease;
-  Queue& queue = *lane.queue;
+  ClassQueue& lane = *worker.lease;
+  TenantQueue& queue = *lane.queue;
   const bool fresh = worker.leased_at == now;
   if (!queue.is_linked() || (!fresh && &*queue.pool->queues.begin() != &queue)) return;
   const auto window = window_of(lane);

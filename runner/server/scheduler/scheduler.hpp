@@ -29,7 +29,7 @@ class Scheduler {
   void reset_breakers();
 
   // Replaces the job if it is here.
-  void add(const Kind& kind, const Job& job, Instant now);
+  void add(const JobClass& kind, const Job& job, Instant now);
   // False if the job is not here: it may have been granted.
   bool remove(JobId id) { return backlog_.remove(id); }
 
@@ -66,7 +66,7 @@ class Scheduler {
   struct Worker {
     Pool* pool = nullptr;
     bool available = false;
-    Lane* lease = nullptr;
+    ClassQueue* lease = nullptr;
     Instant leased_at;
     Instant charged_until;
     std::int64_t jobs = 0;
@@ -80,10 +80,10 @@ class Scheduler {
   static bool is_too_far_ahead(const Worker& worker);
   void wake_parked(Instant now);
   void charge(Worker& worker, Instant now);
-  Lane* pick(Pool& pool, Instant now);
-  Lane* pick(Queue& queue, Instant now, int& looks_left);
-  Slot choose_worker(std::vector<Slot>& idle, const Lane& lane) const;
-  void lease(Slot slot, Lane& lane, Instant now, Plan& plan);
+  ClassQueue* pick(Pool& pool, Instant now);
+  ClassQueue* pick(TenantQueue& queue, Instant now, int& looks_left);
+  Slot choose_worker(std::vector<Slot>& idle, const ClassQueue& lane) const;
+  void lease(Slot slot, ClassQueue& lane, Instant now, Plan& plan);
   void top_up(Slot slot, Instant now, Plan& plan);
   void evict_for(const Tenant& tenant, Plan& plan);
 

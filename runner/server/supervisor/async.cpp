@@ -31,7 +31,7 @@ Task<> sleep(Loop& loop, Duration time) {
   co_await never.wait(steady_now() + time);
 }
 
-Turnstile::Pass::~Pass() {
+AsyncSemaphore::Pass::~Pass() {
   if (owner_ == nullptr) return;
   if (owner_->waiting_.empty()) {
     ++owner_->free_;
@@ -41,7 +41,7 @@ Turnstile::Pass::~Pass() {
   }
 }
 
-Task<Turnstile::Pass> Turnstile::enter() {
+Task<AsyncSemaphore::Pass> AsyncSemaphore::enter() {
   if (free_ > 0) {
     --free_;
   } else {

@@ -41,19 +41,19 @@ class Signal {
 Task<> sleep(Loop& loop, Duration time);
 
 // Lets a few coroutines through at a time, in order.
-class Turnstile {
+class AsyncSemaphore {
  public:
   class Pass {
    public:
-    explicit Pass(Turnstile* owner) : owner_(owner) {}
+    explicit Pass(AsyncSemaphore* owner) : owner_(owner) {}
     Pass(Pass&& other) noexcept : owner_(std::exchange(other.owner_, nullptr)) {}
     ~Pass();
 
    private:
-    Turnstile* owner_;
+    AsyncSemaphore* owner_;
   };
 
-  Turnstile(Loop& loop, int places) : loop_(loop), free_(places) {}
+  AsyncSemaphore(Loop& loop, int places) : loop_(loop), free_(places) {}
   Task<Pass> enter();
 
  private:

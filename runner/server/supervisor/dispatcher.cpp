@@ -19,7 +19,7 @@ std::vector<std::string> pool_of_each_slot(const Config& config) {
 Dispatcher::Slot::Slot(Dispatcher& owner, const sandbox::Host& host, scheduling::Slot index, std::string pool_name)
     : number(index),
       pool(std::move(pool_name)),
-      process(owner.commons_.loop, host, index,
+      process(owner.context_.loop, host, index,
               {.report = [&owner, this](wire::Report& report) { owner.on_report(*this, report); },
                .settled =
                    [&owner] {
@@ -27,16 +27,16 @@ Dispatcher::Slot::Slot(Dispatcher& owner, const sandbox::Host& host, scheduling:
                      owner.replan();
                    },
                .lost = [&owner, this](const std::string& cause) { owner.on_lost(*this, cause); }}),
-      deadline(owner.commons_.loop) {}
+      deadline(owner.context_.loop) {}
 
-Dispatcher::Dispatcher(Commons& commons, const sandbox::Host& host)
-    : commons_(commons),
-      scheduler_(pool_of_each_slot(commons.settings->config)),
-      recorder_(commons.loop, commons.storage, [this] { replan(); }),
-      plan_timer_(commons.loop),
-      work_began_(commons.loop),
-      slot_changed_(commons.loop) {
-  for (auto& pool : pool_of_each_slot(commons.settings->config)) {
+Dispatcher::Dispatcher(SupervisorContext& context, const sandbox::Host& host)
+    : context_(context),
+      scheduler_(pool_of_each_slot(context.settings->config)),
+      recorder_(context.loop, context.storage, [this] { replan(); }),
+      plan_timer_(context.loop),
+      work_began_(context.loop),
+      slot_changed_(context.loop) {
+  for (auto& pool : pool_of_each_slot(context.settings->config)) {
     slots_.emplace_back(*this, host, static_cast<scheduling::Slot>(slots_.size()), std::move(pool));
   }
 }
@@ -44,8 +44,8 @@ Dispatcher::Dispatcher(Commons& commons, const sandbox::Host& host)
 Dispatcher::~Dispatcher() = default;
 
 Task<> Dispatcher::start() {
-  for (auto& slot : slots_) detach(commons_.loop, slot.process.supervise());
-  detach(commons_.loop, watch_for_hangs());
+  for (auto& slot : slots_) detach(context_.loop, slot.process.supervise());
+  detach(context_.loop, watch_for_hangs());
   while (!std::ranges::all_of(slots_, [](const Slot& slot) { return slot.process.ready(); })) {
     if (start_failure_) throw error(Code::internal, "a worker cannot provide the sandbox: {}", *start_failure_);
     co_await slot_changed_.wait();
@@ -65,7 +65,7 @@ Task<> Dispatcher::close(Instant until) {
 
 void Dispatcher::replan() {
   // Posted, so that one plan covers everything that is ready to be handled.
-  if (!std::exchange(plan_posted_, true)) asio::post(commons_.loop, [this] { plan(); });
+  if (!std::exchange(plan_posted_, true)) asio::post(context_.loop, [this] { plan(); });
 }
 
 void Dispatcher::set_halted(bool halted) {
@@ -82,7 +82,7 @@ void Dispatcher::plan() {
                              decided && slot.process.ready() && !slot.loading && !slot.process.has_unsent());
   }
   auto next = scheduler_.plan(steady_now());
-  for (const auto& job : next.expired) recorder_.expired({job.id, job.turn});
+  for (const auto& job : next.expired) recorder_.expired({job.id, job.generation});
   for (const auto slot : next.recalls) recall(slots_[slot]);
   for (const auto slot : next.evictions) slots_[slot].process.send(wire::Evict{});
   for (auto& grant : next.grants) hand_over(slots_[grant.slot], grant);
@@ -93,7 +93,7 @@ void Dispatcher::plan() {
       (recorder_.has_results() && spare_worker && !(has_jobs() && scheduler_.has_ready_jobs()))) {
     recorder_.flush();
   }
-  if (!has_jobs()) commons_.watchers.notify(Topic::service);
+  if (!has_jobs()) context_.watchers.notify(Topic::service);
 
   if (const auto due = scheduler_.next_timer(); due < planned_for_) {
     plan_timer_.expires_at(planned_for_ = due);
@@ -124,21 +124,21 @@ void Dispatcher::hand_over(Slot& slot, scheduling::Grant& grant) {
     });
   }
   work_began_.raise();
-  detach(commons_.loop, load_and_send(slot, std::move(requests)));
+  detach(context_.loop, load_and_send(slot, std::move(requests)));
 }
 
 Task<> Dispatcher::load_and_send(Slot& slot, std::vector<RunRequest> requests) {
-  const RunLoader loader{commons_.settings, commons_.storage.paths(), slot.kind, commons_.ledger.disk.free};
+  const RunLoader loader{context_.settings, context_.storage.paths(), slot.kind, context_.counters.disk.free};
   std::vector<LoadedRun> runs(requests.size());
   bool failed = false;
   try {
     if (const auto& job = requests.front().job; job.at_most_once) {
-      co_await commons_.storage.write(
-          [&](store::Transaction& tx) { store::begin_attempt(tx, {job.id, job.turn}, tx.now()); },
+      co_await context_.storage.write(
+          [&](store::Transaction& tx) { store::begin_attempt(tx, {job.id, job.generation}, tx.now()); },
           store::Purpose::result);
     }
     if (loader.needs_disk(requests)) {
-      co_await commons_.storage.loaders().read([&](store::Database& db) { runs = loader.load(&db, requests); });
+      co_await context_.storage.loaders().read([&](store::Database& db) { runs = loader.load(&db, requests); });
     } else {
       runs = loader.load(nullptr, requests);
     }
@@ -148,7 +148,7 @@ Task<> Dispatcher::load_and_send(Slot& slot, std::vector<RunRequest> requests) {
   }
   send_loaded(slot, requests, runs);
   // The jobs are back in the queue, and must not be tried again in a tight loop.
-  if (failed) co_await sleep(commons_.loop, 1s);
+  if (failed) co_await sleep(context_.loop, 1s);
   slot.loading = false;
   replan();
 }
@@ -160,7 +160,7 @@ void Dispatcher::send_loaded(Slot& slot, const std::vector<RunRequest>& requests
   // They are gone if the worker died meanwhile.
   if (flight == slot.flights.end()) {
     for (auto& run : runs) {
-      if (!run.staged.empty()) commons_.storage.discard(run.staged);
+      if (!run.staged.empty()) context_.storage.discard(run.staged);
     }
     return;
   }
@@ -188,7 +188,7 @@ void Dispatcher::stop(Slot& slot, Flight& flight, Reason reason, std::string mes
   flight.recalled = true;
   if (flight.phase == Phase::loading) return;
   slot.process.send(
-      wire::Stop{flight.ticket, reason, std::move(message), grace.value_or(commons_.settings->config.kill_grace)});
+      wire::Stop{flight.ticket, reason, std::move(message), grace.value_or(context_.settings->config.kill_grace)});
 }
 
 void Dispatcher::recall(Slot& slot) {

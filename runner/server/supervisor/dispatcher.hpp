@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runner/server/scheduler/scheduler.hpp"
-#include "runner/server/supervisor/ledger.hpp"
+#include "runner/server/supervisor/committed_counters.hpp"
 #include "runner/server/supervisor/recorder.hpp"
 #include "runner/server/supervisor/run_loader.hpp"
 #include "runner/server/supervisor/statistics.hpp"
@@ -17,11 +17,11 @@
 namespace cordon {
 
 // What the parts of the supervisor share.
-struct Commons {
+struct SupervisorContext {
   Loop& loop;
   Storage& storage;
   SharedSettings settings;
-  Ledger ledger;
+  CommittedCounters counters;
   Statistics statistics;
   Watchers watchers;
 };
@@ -45,7 +45,7 @@ struct WorkerView {
 
 class Dispatcher {
  public:
-  Dispatcher(Commons& commons, const sandbox::Host& host);
+  Dispatcher(SupervisorContext& context, const sandbox::Host& host);
   ~Dispatcher();
 
   // Returns when every worker is warm. Throws if one cannot be.
@@ -113,7 +113,7 @@ class Dispatcher {
     std::string pool;
     WorkerProcess process;
     asio::steady_timer deadline;
-    scheduling::Kind kind;
+    scheduling::JobClass kind;
     std::deque<Flight> flights;
     bool loading = false;
     // The job that its last worker died before starting.
@@ -137,7 +137,7 @@ class Dispatcher {
   void forget(Slot& slot, FlightRef flight);
   Task<> watch_for_hangs();
 
-  Commons& commons_;
+  SupervisorContext& context_;
   scheduling::Scheduler scheduler_;
   Recorder recorder_;
   std::deque<Slot> slots_;

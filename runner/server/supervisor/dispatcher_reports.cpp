@@ -5,15 +5,15 @@
 namespace cordon {
 namespace {
 
-bool uses_up_quota(const Ledger& ledger, const std::string& tenant, const store::Quota& quota,
+bool uses_up_quota(const CommittedCounters& counters, const std::string& tenant, const store::Quota& quota,
                    const wire::Finished& job) {
   if (!store::is_set(quota.cpu_budget.period) && !store::is_set(quota.max_storage)) return false;
   const auto now = wall_now();
-  auto account = ledger.account(tenant);
+  auto account = counters.account(tenant);
   store::charge_cpu(account, quota.cpu_budget.period, job.outcome.cpu_time, now);
   account.results += job.standard_output.size + job.standard_error.size;
   for (const auto& output : job.outputs) account.results += output.content.size;
-  return store::check_start(account, quota, ledger.disk, now).has_value();
+  return store::check_start(account, quota, counters.disk, now).has_value();
 }
 
 }  // namespace
@@ -29,7 +29,8 @@ void Dispatcher::on_report(Slot& slot, wire::Report& report) {
     flight->phase = Phase::started;
     flight->started_at = started->at;
     flight->started = steady_now();
-    if (!flight->job.at_most_once) recorder_.started({flight->job.id, flight->job.turn}, started->at, slot.kind.pace());
+    if (!flight->job.at_most_once)
+      recorder_.started({flight->job.id, flight->job.generation}, started->at, slot.kind.pace());
   } else if (auto* finished = std::get_if<wire::Finished>(&report)) {
     const auto flight = flight_of(finished->ticket);
     scheduler_.set_resident(slot.number, finished->resident_kept);
@@ -40,7 +41,7 @@ void Dispatcher::on_report(Slot& slot, wire::Report& report) {
     if (flight != slot.flights.end() && std::exchange(flight->log_sizes, sizes) != sizes) {
       // Whoever sees an attempt's output expects the attempt to be counted.
       if (recorder_.has_start(flight->job.id)) recorder_.flush();
-      commons_.watchers.notify(Topic::job_output, number(flight->job.id));
+      context_.watchers.notify(Topic::job_output, number(flight->job.id));
     }
   } else if (const auto* returned = std::get_if<wire::Returned>(&report)) {
     for (const auto ticket : returned->tickets) give_back(slot, flight_of(ticket));
@@ -48,7 +49,7 @@ void Dispatcher::on_report(Slot& slot, wire::Report& report) {
     scheduler_.set_resident(slot.number, false);
   } else if (std::holds_alternative<wire::Flushed>(report)) {
     ++slot.flushes_answered;
-    commons_.watchers.notify(Topic::reports);
+    context_.watchers.notify(Topic::reports);
   }
 }
 
@@ -60,8 +61,8 @@ Task<> Dispatcher::collect_reports() {
     asked.emplace_back(&slot, ++slot.flushes_asked);
   }
   const auto has_answered = [](const auto& each) { return each.first->flushes_answered >= each.second; };
-  Signal answered(commons_.loop);
-  const Watchers::Watch watch(commons_.watchers, Topic::reports, 0, answered);
+  Signal answered(context_.loop);
+  const Watchers::Watch watch(context_.watchers, Topic::reports, 0, answered);
   // Long enough for a worker that is busy with files, and no longer for one that hangs.
   const auto until = steady_now() + 3 * batch_pace.long_job;
   while (!std::ranges::all_of(asked, has_answered) && steady_now() < until) co_await answered.wait(until);
@@ -73,11 +74,11 @@ void Dispatcher::on_finished(Slot& slot, FlightRef flight, wire::Finished finish
   const scheduling::Job& job = flight->job;
   if (flight->phase == Phase::started && !flight->withdrawn) {
     const auto wait = std::max(flight->started - job.not_before, Duration::zero());
-    commons_.statistics.attempt_ended(slot.kind.tenant, wait, finished.outcome);
+    context_.statistics.attempt_ended(slot.kind.tenant, wait, finished.outcome);
   }
-  const store::Quota& quota = commons_.settings->config.tenant(slot.kind.tenant).quota;
+  const store::Quota& quota = context_.settings->config.tenant(slot.kind.tenant).quota;
   const bool decisive = (finished.outcome.reason != Reason::none && scheduler_.counts_failures(slot.kind.batch)) ||
-                        uses_up_quota(commons_.ledger, slot.kind.tenant, quota, finished);
+                        uses_up_quota(context_.counters, slot.kind.tenant, quota, finished);
   const bool may_end_batch = slot.kind.batch != 0 && scheduler_.runs_last_of_kind(slot.number);
   Outcome verdict = finished.outcome;
   if (finished.never_ready) verdict.reason = Reason::start_failed;
@@ -85,7 +86,7 @@ void Dispatcher::on_finished(Slot& slot, FlightRef flight, wire::Finished finish
 
   // Files would make it long work, and the writer is everyone's.
   if (flight->read && !finished.staged && finished.outputs.empty()) recorder_.read_along(std::move(flight->read));
-  store::Attempt attempt{.turn = {job.id, job.turn},
+  store::Attempt attempt{.generation = {job.id, job.generation},
                          .started_at = flight->started_at,
                          .finished_at = std::max(wall_now(), flight->started_at),
                          .plugin_version = flight->loaded.plugin ? flight->loaded.plugin->version() : "",
@@ -97,9 +98,9 @@ void Dispatcher::on_finished(Slot& slot, FlightRef flight, wire::Finished finish
                          .cpu_period = quota.cpu_budget.period};
   recorder_.finished(
       std::move(attempt),
-      finished.staged ? wire::staging_path(commons_.storage.paths().staging().native(), flight->ticket) : "",
+      finished.staged ? wire::staging_path(context_.storage.paths().staging().native(), flight->ticket) : "",
       slot.kind.pace());
-  if (decisive || may_end_batch || commons_.watchers.has(Topic::job_end, number(job.id))) recorder_.flush();
+  if (decisive || may_end_batch || context_.watchers.has(Topic::job_end, number(job.id))) recorder_.flush();
   // Whether its batch or tenant may start another job is known only once this result is committed.
   if (decisive) decisive_flush_ = recorder_.flushed();
   forget(slot, flight);
@@ -111,7 +112,7 @@ void Dispatcher::on_lost(Slot& slot, const std::string& cause) {
     return slot_changed_.raise();
   }
   log::trouble(fmt::format("worker {} is being replaced: {}", slot.number, cause));
-  ++commons_.statistics.worker_restarts;
+  ++context_.statistics.worker_restarts;
   work_began_.raise();
   slot.flushes_answered = slot.flushes_asked;
   scheduler_.set_resident(slot.number, false);
@@ -135,7 +136,7 @@ void Dispatcher::on_lost(Slot& slot, const std::string& cause) {
 void Dispatcher::give_back(Slot& slot, FlightRef flight) {
   if (flight->withdrawn || flight->job.at_most_once) {
     // Its start is already in the store, which will announce it as queued again.
-    if (!flight->withdrawn) recorder_.taken_back({flight->job.id, flight->job.turn});
+    if (!flight->withdrawn) recorder_.taken_back({flight->job.id, flight->job.generation});
     scheduler_.dropped(slot.number, steady_now());
   } else {
     scheduler_.returned(slot.number, flight->job, steady_now());
@@ -144,7 +145,7 @@ void Dispatcher::give_back(Slot& slot, FlightRef flight) {
 }
 
 void Dispatcher::forget(Slot& slot, FlightRef flight) {
-  if (!flight->loaded.staged.empty()) commons_.storage.discard(flight->loaded.staged);
+  if (!flight->loaded.staged.empty()) context_.storage.discard(flight->loaded.staged);
   slot.flights.erase(flight);
 }
 
@@ -163,7 +164,7 @@ void Dispatcher::on_child_signal() {
 
 Task<> Dispatcher::watch_for_hangs() {
   for (;;) {
-    co_await sleep(commons_.loop, 1s);
+    co_await sleep(context_.loop, 1s);
     bool expecting = false;
     for (auto& slot : slots_) {
       if (slot.process.ready() && slot.flights.empty()) continue;

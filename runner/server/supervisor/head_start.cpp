@@ -19,12 +19,12 @@ bool stands_alone(const store::NewJob& job) {
 
 HeadStart::HeadStart(Supervisor& supervisor, const store::Submitter& submitter, store::NewJob& job)
     : supervisor_(supervisor), tenant_(submitter.tenant), job_(job) {
-  // The scheduler learns a new tenant's rules from the commit. With no write under way, the ledger is exact.
+  // The scheduler learns a new tenant's rules from the commit. With no write under way, the counters is exact.
   if (!supervisor.storage.idle() || !supervisor.dispatcher.has_idle_worker() || !stands_alone(job) ||
-      !supervisor.ledger.accounts.contains(tenant_) || supervisor.ledger.check_room(submitter, job)) {
+      !supervisor.counters.accounts.contains(tenant_) || supervisor.counters.check_room(submitter, job)) {
     return;
   }
-  job.id = supervisor.storage.next_job_id(supervisor.ledger.service.last_job);
+  job.id = supervisor.storage.next_job_id(supervisor.counters.service.last_job);
   job.submitted_at = wall_now();
   // A key may well be a replay's, and a resident process would remember the job.
   awaits_creation_ = !job.key.empty() || !job.terms.plugin.empty();

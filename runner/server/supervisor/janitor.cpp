@@ -12,7 +12,7 @@ constexpr Duration shrink_interval = 1s;
 
 Task<> Janitor::run() {
   for (Instant last_pruned;;) {
-    const auto interval = std::clamp<Duration>(commons_.settings->config.retention / 4, 100ms, 1min);
+    const auto interval = std::clamp<Duration>(context_.settings->config.retention / 4, 100ms, 1min);
     bool failed = false;
     try {
       if (last_pruned == Instant{} || steady_now() >= last_pruned + interval) {
@@ -25,7 +25,7 @@ Task<> Janitor::run() {
       log::trouble(fmt::format("cannot delete old jobs and files: {}", failure.what()));
       failed = true;
     }
-    if (failed) co_await sleep(commons_.loop, 1s);
+    if (failed) co_await sleep(context_.loop, 1s);
     const auto due = last_pruned + interval;
     co_await wake_.wait(space_to_give_back_ ? std::min(due, space_given_back_ + shrink_interval) : due);
   }
@@ -39,11 +39,11 @@ Task<> Janitor::erase_removed() {
 }
 
 Task<> Janitor::prune() {
-  const auto retention = commons_.settings->config.retention;
+  const auto retention = context_.settings->config.retention;
   for (bool more = true; more;) {
     store::EndingId cursor{};
     const auto start = steady_now();
-    co_await commons_.storage.write(
+    co_await context_.storage.write(
         [&](store::Transaction& tx) {
           cursor = pruned_to_;
           more = store::prune(tx, retention, cursor);
@@ -51,17 +51,17 @@ Task<> Janitor::prune() {
         store::Purpose::making_room);
     if (std::exchange(pruned_to_, cursor) != cursor || more) space_to_give_back_ = true;
     // Half of the writer's time is left to others.
-    if (more) co_await sleep(commons_.loop, steady_now() - start);
+    if (more) co_await sleep(context_.loop, steady_now() - start);
   }
 }
 
 Task<> Janitor::delete_garbage() {
-  const auto spool = commons_.storage.paths().spool();
+  const auto spool = context_.storage.paths().spool();
   while (holds_ == 0) {
     std::vector<store::FileId> deleted;
-    co_await commons_.storage.files().run([&](store::Database& db) { deleted = store::delete_garbage(db, spool); });
+    co_await context_.storage.files().run([&](store::Database& db) { deleted = store::delete_garbage(db, spool); });
     if (deleted.empty()) break;
-    co_await commons_.storage.write([&](store::Transaction& tx) { store::forget_garbage(tx, deleted); },
+    co_await context_.storage.write([&](store::Transaction& tx) { store::forget_garbage(tx, deleted); },
                                     store::Purpose::making_room);
   }
 }
@@ -70,7 +70,7 @@ Task<> Janitor::give_space_back() {
   space_given_back_ = steady_now();
   space_to_give_back_ = false;
   for (bool more = true; more;) {
-    co_await commons_.storage.write(
+    co_await context_.storage.write(
         [&](store::Transaction& tx) {
           more = store::shrink_database(tx);
           if (!more) tx.truncate_log();

@@ -7,7 +7,7 @@ namespace cordon {
 
 class Janitor {
  public:
-  explicit Janitor(Commons& commons) : commons_(commons), wake_(commons.loop) {}
+  explicit Janitor(SupervisorContext& context) : context_(context), wake_(context.loop) {}
 
   Task<> run();
   // There are spool files to delete, or the retention has changed.
@@ -39,7 +39,7 @@ class Janitor {
   Task<> delete_garbage();
   Task<> give_space_back();
 
-  Commons& commons_;
+  SupervisorContext& context_;
   Signal wake_;
   store::EndingId pruned_to_{};
   Instant space_given_back_;

@@ -14,13 +14,13 @@ constexpr Bytes most_backlog = 8_MiB;
 Recorder::Recorder(Loop& loop, Storage& storage, std::function<void()> drained)
     : storage_(storage), drained_(std::move(drained)), timer_(loop) {}
 
-void Recorder::started(store::Turn turn, Timestamp at, const Pace& pace) {
-  gathering_.starts.push_back({turn, at});
+void Recorder::started(store::Generation generation, Timestamp at, const Pace& pace) {
+  gathering_.starts.push_back({generation, at});
   gathered({1}, pace);
 }
 
 void Recorder::finished(store::Attempt attempt, std::filesystem::path staged, const Pace& pace) {
-  std::erase_if(gathering_.starts, [&](const Start& start) { return start.turn.job == attempt.turn.job; });
+  std::erase_if(gathering_.starts, [&](const Start& start) { return start.generation.job == attempt.generation.job; });
   Bytes weight = report_weight + size_of(attempt.standard_output.bytes) + size_of(attempt.standard_error.bytes);
   for (const auto& output : attempt.outputs) weight += report_weight + size_of(output.content.bytes);
   gathering_.attempts.push_back(std::move(attempt));
@@ -28,13 +28,13 @@ void Recorder::finished(store::Attempt attempt, std::filesystem::path staged, co
   gathered(weight, pace);
 }
 
-void Recorder::taken_back(store::Turn turn) {
-  gathering_.taken_back.push_back(turn);
+void Recorder::taken_back(store::Generation generation) {
+  gathering_.taken_back.push_back(generation);
   gathered(report_weight);
 }
 
-void Recorder::expired(store::Turn turn) {
-  gathering_.expired.push_back(turn);
+void Recorder::expired(store::Generation generation) {
+  gathering_.expired.push_back(generation);
   gathered(report_weight);
 }
 
@@ -61,7 +61,7 @@ void Recorder::flush() {
 }
 
 bool Recorder::has_start(JobId job) const {
-  return std::ranges::any_of(gathering_.starts, [&](const Start& start) { return start.turn.job == job; });
+  return std::ranges::any_of(gathering_.starts, [&](const Start& start) { return start.generation.job == job; });
 }
 
 bool Recorder::overloaded() const { return backlog_ > most_backlog; }
@@ -69,9 +69,9 @@ bool Recorder::overloaded() const { return backlog_ > most_backlog; }
 void Recorder::write(const std::shared_ptr<Reports>& reports) {
   const auto apply = [reports](store::Transaction& tx) {
     for (const auto& attempt : reports->attempts) store::end_attempt(tx, attempt);
-    for (const auto& [turn, at] : reports->starts) store::begin_attempt(tx, turn, at);
-    for (const auto turn : reports->taken_back) store::take_back_attempt(tx, turn);
-    for (const auto turn : reports->expired) store::expire(tx, turn);
+    for (const auto& [generation, at] : reports->starts) store::begin_attempt(tx, generation, at);
+    for (const auto generation : reports->taken_back) store::take_back_attempt(tx, generation);
+    for (const auto generation : reports->expired) store::expire(tx, generation);
     for (const auto& read : reports->reads) read->work(tx.db);
   };
   const auto done = [this, reports](const std::exception_ptr& failure) {
@@ -99,8 +99,8 @@ void Recorder::salvage(Reports& reports, const std::string& cause) {
         std::make_shared<Reports>(Reports{.attempts = {std::move_iterator(half), std::move_iterator(attempts.end())}}));
     attempts.erase(half, attempts.end());
   } else if (!attempts.empty() && attempts[0].outcome.reason != Reason::runner_error) {
-    log::trouble(fmt::format("cannot record the result of job {}: {}", number(attempts[0].turn.job), cause));
-    attempts[0] = {.turn = attempts[0].turn,
+    log::trouble(fmt::format("cannot record the result of job {}: {}", number(attempts[0].generation.job), cause));
+    attempts[0] = {.generation = attempts[0].generation,
                    .started_at = attempts[0].started_at,
                    .outcome = {.reason = Reason::runner_error, .message = "its result was lost: " + printable(cause)}};
   } else {

@@ -25,13 +25,13 @@ class Recorder {
   // `drained` is called after each commit.
   Recorder(Loop& loop, Storage& storage, std::function<void()> drained);
 
-  void started(store::Turn turn, Timestamp at, const Pace& pace);
+  void started(store::Generation generation, Timestamp at, const Pace& pace);
   // The folder, if there is one, holds the attempt's files and is deleted after the commit.
   void finished(store::Attempt attempt, std::filesystem::path staged, const Pace& pace);
   // Call it before finished().
   void read_along(std::shared_ptr<ReadAlong> read) { gathering_.reads.push_back(std::move(read)); }
-  void taken_back(store::Turn turn);
-  void expired(store::Turn turn);
+  void taken_back(store::Generation generation);
+  void expired(store::Generation generation);
 
   // Hands everything to the writer now, ahead of any later write.
   void flush();
@@ -46,14 +46,14 @@ class Recorder {
 
  private:
   struct Start {
-    store::Turn turn;
+    store::Generation generation;
     Timestamp at;
   };
   struct Reports {
     std::vector<store::Attempt> attempts;
     std::vector<Start> starts;
-    std::vector<store::Turn> taken_back;
-    std::vector<store::Turn> expired;
+    std::vector<store::Generation> taken_back;
+    std::vector<store::Generation> expired;
     std::vector<std::filesystem::path> staged;
     std::vector<std::shared_ptr<ReadAlong>> reads;
     Bytes weight;

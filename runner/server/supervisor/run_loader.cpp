@@ -166,7 +166,7 @@ std::vector<LoadedRun> RunLoader::load(store::Database* db, const std::vector<Ru
     const scheduling::Job& wanted = requests[i].job;
     LoadedRun& loaded = runs[i];
     const auto job = requests[i].uncommitted ? requests[i].uncommitted : store::read_runnable(*db, wanted.id);
-    if (!job || job->turn != wanted.turn) {
+    if (!job || job->generation != wanted.generation) {
       loaded.verdict = Verdict::stale;
       continue;
     }

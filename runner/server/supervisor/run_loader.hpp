@@ -45,7 +45,7 @@ struct LoadedRun {
 struct RunLoader {
   SharedSettings settings;
   store::StatePaths paths;
-  scheduling::Kind kind;
+  scheduling::JobClass kind;
   Bytes free_disk;
 
   [[nodiscard]] bool needs_disk(const std::vector<RunRequest>& requests) const;

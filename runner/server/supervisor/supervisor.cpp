@@ -13,7 +13,7 @@ constexpr Duration shutdown_margin = 3s;
 }  // namespace
 
 Supervisor::Supervisor(Loop& main_loop, Storage& opened, SharedSettings initial, const sandbox::Host& host)
-    : Commons{main_loop, opened, std::move(initial)}, dispatcher(*this, host), janitor(*this) {
+    : SupervisorContext{main_loop, opened, std::move(initial)}, dispatcher(*this, host), janitor(*this) {
   dispatcher.scheduler().set_memory_budget(settings->config.memory_budget);
 }
 
@@ -27,7 +27,7 @@ void Supervisor::apply_settings(SharedSettings fresh) {
   settings = std::move(fresh);
   dispatcher.scheduler().set_memory_budget(settings->config.memory_budget);
   dispatcher.scheduler().reset_breakers();
-  for (const auto& [name, account] : ledger.accounts) apply_rules(account);
+  for (const auto& [name, account] : counters.accounts) apply_rules(account);
   dispatcher.replan();
   janitor.wake();
 }
@@ -37,7 +37,7 @@ void Supervisor::apply(const store::Changes& changes) {
     statistics.by_tenant.erase(tenant);
     dispatcher.scheduler().forget_tenant(tenant);
   }
-  ledger.update(changes);
+  counters.update(changes);
   for (const auto& account : changes.accounts) apply_rules(account);
   if (store::is_set(changes.commit_time)) statistics.commit_time.add(changes.commit_time);
 
@@ -85,11 +85,11 @@ void Supervisor::enqueue(const store::Queued& queued, Timestamp wall, Instant no
   // Timers count nanoseconds, which overflow in 292 years.
   const auto monotonic = [&](Timestamp time) { return now + std::min<Duration>(time - wall, std::chrono::years(100)); };
   const bool delayed = store::is_set(row.progress.not_before);
-  const scheduling::Kind kind{queued.tenant, row.terms.pool, row.terms.plugin, std::to_underlying(row.batch),
-                              row.terms.memory};
+  const scheduling::JobClass kind{queued.tenant, row.terms.pool, row.terms.plugin, std::to_underlying(row.batch),
+                                  row.terms.memory};
   const scheduling::Job job{
       .id = row.id,
-      .turn = row.progress.turn,
+      .generation = row.progress.generation,
       .priority = static_cast<std::int32_t>(row.terms.priority),
       .blocked = row.progress.blockers > 0,
       .at_most_once = row.terms.at_most_once,
@@ -111,12 +111,12 @@ void Supervisor::apply_rules(const store::Account& account) {
 }
 
 std::optional<Error> Supervisor::hold_on(const store::Account& account) const {
-  return store::check_start(account, settings->config.tenant(account.name).quota, ledger.disk, wall_now());
+  return store::check_start(account, settings->config.tenant(account.name).quota, counters.disk, wall_now());
 }
 
 std::string Supervisor::explain_wait(JobId job) {
   if (shutting_down_) return "the supervisor's next start";
-  if (ledger.service.paused) return "`cordon resume`: the supervisor is paused";
+  if (counters.service.paused) return "`cordon resume`: the supervisor is paused";
   if (awaiting_disk_) return "room on the supervisor's disk";
   return dispatcher.scheduler().explain(job, steady_now()).value_or("its worker, which is about to start it");
 }
@@ -130,7 +130,7 @@ void Supervisor::check_not_shutting_down() const {
 
 void Supervisor::check_accepting() const {
   check_not_shutting_down();
-  if (auto refused = store::check_draining(ledger.service)) throw Error(*refused);
+  if (auto refused = store::check_draining(counters.service)) throw Error(*refused);
 }
 
 Task<Acted> Supervisor::act(store::Selection selection, store::Order order, store::Purpose purpose, Action action) {
@@ -170,7 +170,7 @@ Task<Acted> Supervisor::cancel(store::Selection selection, std::string message) 
 
 Task<> Supervisor::cancel_stopped_batch(store::Batch batch) {
   const store::Selection selection{
-      .tenant = ledger.tenant_names.at(batch.tenant), .batch = batch.name, .states = {State::queued}};
+      .tenant = counters.tenant_names.at(batch.tenant), .batch = batch.name, .states = {State::queued}};
   const auto message = fmt::format("cancelled because {} jobs of its batch had failed", batch.max_failures);
   // It may be opened again meanwhile, and a job that is retrying may come back to the queue.
   const Action action = [&](store::Transaction& tx, JobId job) {
@@ -195,12 +195,12 @@ Task<> Supervisor::cancel_stopped_batch(store::Batch batch) {
 // Small jobs can end on the reserve. Once one has failed for lack of space, the rest wait rather than follow it.
 Task<> Supervisor::await_disk() {
   log::trouble("the disk is full; no job starts until there is room");
-  while (!store::is_set(ledger.disk.free)) {
+  while (!store::is_set(counters.disk.free)) {
     co_await sleep(loop, 500ms);
     storage.submit({.apply = [](store::Transaction&) {}, .done = [](const std::exception_ptr&) {}});
   }
   awaiting_disk_ = false;
-  dispatcher.set_halted(ledger.service.paused || shutting_down_);
+  dispatcher.set_halted(counters.service.paused || shutting_down_);
 }
 
 Task<> Supervisor::wait_until(std::function<bool()> done, Instant until) {

@@ -14,7 +14,7 @@ struct Acted {
   std::int64_t changed = 0;
 };
 
-class Supervisor : public Commons {
+class Supervisor : public SupervisorContext {
  public:
   Supervisor(Loop& main_loop, Storage& opened, SharedSettings initial, const sandbox::Host& host);
 

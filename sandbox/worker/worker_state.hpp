@@ -16,7 +16,7 @@
 namespace cordon::sandbox {
 
 // What outlasts an attempt.
-struct Workplace {
+struct WorkerState {
   Channel& channel;
   Owner supervisor;
   Sandbox sandbox;

@@ -1,4 +1,4 @@
-#include "sandbox/worker/workplace.hpp"
+#include "sandbox/worker/worker_state.hpp"
 
 #include <algorithm>
 #include <array>
@@ -19,9 +19,9 @@ void poll_until(std::span<pollfd> descriptors, Instant time, Instant now) {
   }
 }
 
-bool Workplace::kill_processes() {
+bool WorkerState::kill_processes() {
   if (!sandbox.has_processes()) return true;
-  const Channel::Absence absence(channel);
+  const Channel::BlockingSection blocking(channel);
   sandbox.signal(SIGKILL);
   const auto since = steady_now();
   for (auto now = since; now < since + longest_death; now = steady_now()) {
@@ -33,10 +33,10 @@ bool Workplace::kill_processes() {
   return false;
 }
 
-void Workplace::close_sandbox() {
+void WorkerState::close_sandbox() {
   if (!kill_processes()) throw WorkerFault{"a job's process cannot be killed; it may be waiting for a file system"};
   resident.reset();
-  const Channel::Absence absence(channel);
+  const Channel::BlockingSection blocking(channel);
   sandbox.close();
 }
 

@@ -9,7 +9,7 @@
 namespace cordon {
 
 // The store's counters as of the last commit, so that `status` and most refusals need no other thread.
-struct Ledger {
+struct CommittedCounters {
   std::unordered_map<std::string, store::Account> accounts;
   std::unordered_map<store::TenantId, std::string> tenant_names;
   std::map<std::string, std::int64_t, std::less<>> queued_by_pool;
