@@ -123,13 +123,14 @@ JobRow insert(Transaction& tx, TenantId tenant, const NewJob& job, BatchId batch
   for (const auto& pair : job.label_pairs) tx.db.run("INSERT INTO labels VALUES (?, ?, ?)", tenant, pair, row.id);
 
   const std::string none;
-  tx.db.run(
-      "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
-      " ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      row, TextOrNull{&job.key}, TextOrNull{job.key.empty() ? &job.request_id : &none},
-      job.fingerprint.empty() ? std::nullopt : std::optional(Blob{job.fingerprint}),
-      TextOrNull{is_set(batch) ? &job.item : &none}, TextOrNull{&job.replace_name}, job.command, job.params, job.labels,
-      job.spec);
+  tx.db.run("INSERT INTO jobs (" CORDON_JOB_COLUMNS
+            ", key, request_id, fingerprint, item, replace_name, command, params, labels, spec)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+            " ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            row, TextOrNull{&job.key}, TextOrNull{job.key.empty() ? &job.request_id : &none},
+            job.fingerprint.empty() ? std::nullopt : std::optional(Blob{job.fingerprint}),
+            TextOrNull{is_set(batch) ? &job.item : &none}, TextOrNull{&job.replace_name}, job.command, job.params,
+            job.labels, job.spec);
   Account& account = tx.account(tenant);
   account.inputs += job.terms.charge;
   ++account.rows;

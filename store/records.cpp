@@ -75,7 +75,8 @@ Content read_content(Database& db, const std::filesystem::path& spool, const Sto
 }
 
 std::optional<RunnableJob> read_runnable(Database& db, JobId job) {
-  return db.one<RunnableJob>("SELECT turn, attempts, has_files, command, params, spec FROM jobs WHERE id = ?", job);
+  return db.one<RunnableJob>("SELECT generation, attempts, has_files, command, params, spec FROM jobs WHERE id = ?",
+                             job);
 }
 
 }  // namespace cordon::store

@@ -1,4 +1,4 @@
-// The rows of schema.sql, with members in the order of their columns.
+// The rows of the tables in schema/, with members in the order of their columns.
 #pragma once
 
 #include <array>
@@ -120,9 +120,10 @@ struct JobRow {
   bool removed = false;
 };
 
-#define CORDON_JOB_COLUMNS                                                                                             \
-  "id, tenant, batch, pool, plugin, priority, memory, at_most_once, retries, backoff, deadline_span, charge, "         \
-  "submitted_at, state, turn, not_before, deadline, blockers, broken, attempts, failures, interruptions, cancelling, " \
+#define CORDON_JOB_COLUMNS                                                                                       \
+  "id, tenant, batch, pool, plugin, priority, memory, at_most_once, retries, backoff, deadline_span, charge, "   \
+  "submitted_at, state, generation, not_before, deadline, blockers, broken, attempts, failures, interruptions, " \
+  "cancelling, "                                                                                                 \
   "has_files, running_since, ending, removed"
 
 struct Log {

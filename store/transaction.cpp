@@ -37,6 +37,8 @@ Transaction::Transaction(const StatePaths& paths) try
       log_file_(paths.database().string() + "-wal") {
   open_schema(db, paths);
   if (!std::filesystem::exists(paths.marker())) {
+    // The database's name must be on disk before the marker's.
+    sync_path(paths.root);
     write_file(paths.marker(), "");
     sync_path(paths.root);
   }

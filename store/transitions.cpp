@@ -14,7 +14,7 @@ constexpr Duration longest_backoff = 1h;
 
 void save(Transaction& tx, const JobRow& job) {
   tx.db.run(
-      "UPDATE jobs SET (state, turn, not_before, deadline, blockers, broken, attempts, failures, interruptions,"
+      "UPDATE jobs SET (state, generation, not_before, deadline, blockers, broken, attempts, failures, interruptions,"
       " cancelling, has_files, running_since, ending) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
       job.progress, job.id);
 }

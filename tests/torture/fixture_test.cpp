@@ -20,6 +20,15 @@ std::filesystem::path fixture_of(std::int64_t version) {
   return source(fmt::format("tests/torture/fixtures/schema-{}.tar.gz", version));
 }
 
+// The current version may still change, and so has no fixture, only while the changelog lists it as unreleased.
+std::int64_t last_released_version() {
+  const auto changes = read_file(source("CHANGELOG.md"));
+  const auto mention = changes.find(fmt::format("has schema version {}.", store::schema_version));
+  REQUIRE(mention != std::string::npos);
+  const bool released = !changes.substr(changes.rfind("\n## ", mention)).starts_with("\n## Unreleased\n");
+  return released ? store::schema_version : store::schema_version - 1;
+}
+
 // Whether `now` says all that `then` did. It may say more.
 bool says_the_same(const json::value& then, const json::value& now) {
   if (then.is_array() && now.is_array()) return std::ranges::equal(then.get_array(), now.get_array(), says_the_same);
@@ -107,8 +116,8 @@ class FixtureMaker {
 
 }  // namespace
 
-TEST_CASE("the state folder of every schema version opens whole", "[fixture]") {
-  for (std::int64_t version = 1; version <= store::schema_version; ++version) {
+TEST_CASE("the state folder of every released schema version opens whole", "[fixture]") {
+  for (std::int64_t version = 1; version <= last_released_version(); ++version) {
     CAPTURE(version);
     const TempDir folder;
     REQUIRE(execute({"tar", "-xf", fixture_of(version), "-C", folder.path()}).status == 0);

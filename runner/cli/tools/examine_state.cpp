@@ -57,15 +57,11 @@ Finding examine_spool(store::Database& db, const store::StatePaths& paths) {
 Findings read_database(const store::StatePaths& paths, const std::string& name) {
   store::Database db(name, store::Access::read);
   db.execute("PRAGMA cache_size = -65536");
-  if (const auto verdict = db.one<std::string>("PRAGMA integrity_check(1)").value(); verdict != "ok") {
-    throw error(Code::storage_error, "it is damaged: {}", verdict.substr(verdict.rfind('\n') + 1));
-  }
-  const auto found = db.one<std::int64_t>("PRAGMA user_version").value();
+  const auto found = store::check_database(db, store::Check::full);
   if (found > store::schema_version) {
     return {{"database", Verdict::fault, fmt::format("it has schema version {}, from a newer release", found),
              "install that release again"}};
   }
-  if (found == 0) throw Error(Code::storage_error, "it is empty, or not a Cordon database");
   return {{"database", Verdict::ok, paths.database().string() + " passes a full integrity check"},
           examine_spool(db, paths)};
 }
