@@ -18,6 +18,16 @@ as_root() {
 # with_sandboxes COMMAND..., for one that starts supervisors
 with_sandboxes() { as_root "because real sandboxes need root" tests/support/in_scope.sh "$@"; }
 
+# apt_get update|install ARGUMENT...: waits for any other apt, such as the one that a machine starts after booting.
+apt_get() {
+  local lists status archives locks
+  eval "$(apt-config shell lists Dir::State::lists/d status Dir::State::status/f archives Dir::Cache::archives/d)"
+  locks=${lists}lock
+  [[ $1 == update ]] || locks=${status%/*}/lock-frontend:${archives}lock
+  as_root "to $1 packages" perl "$(dirname "${BASH_SOURCE[0]}")/with_locks.pl" "$locks" \
+    env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=-1 "$@"
+}
+
 # need PACKAGE...
 need() {
   local package missing=()
@@ -26,9 +36,8 @@ need() {
   done
   ((${#missing[@]} > 0)) || return 0
   say "Installing ${missing[*]}"
-  as_root "to install packages" apt-get update -qq
-  as_root "to install packages" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+  apt_get update
+  apt_get install --yes --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # Unpacked beside the tests, since installing it would start a server that is open to the network.
@@ -37,7 +46,7 @@ need_nats_server() {
   [[ ! -x $folder/usr/sbin/nats-server ]] || return 0
   say "Unpacking nats-server into $folder"
   mkdir -p $folder
-  as_root "to update the package lists" apt-get update -qq
+  apt_get update
   (cd $folder && apt-get download -qq nats-server && dpkg-deb --extract nats-server_*.deb . && rm nats-server_*.deb)
 }
 
@@ -66,7 +75,7 @@ need_test_tools() {
   # Debian 12 has promtool only in the package of the server, which installing would start.
   [[ ! -x /usr/bin/promtool && ! -x build/tests/promtool ]] || return 0
   say "Unpacking promtool into build/tests"
-  as_root "to update the package lists" apt-get update -qq
+  apt_get update
   if apt-cache show promtool &>/dev/null; then package=promtool; fi
   (
     cd build/tests || exit

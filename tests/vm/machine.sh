@@ -35,7 +35,7 @@ make_image() {
   local image=$1 draft=$1.draft reason="to install Debian in a folder"
   shift
   say "Making a Debian image"
-  [[ -n $(debian_sources) ]] || as_root "$reason" apt-get update -qq
+  [[ -n $(debian_sources) ]] || apt_get update
   as_root "$reason" rm -rf --one-file-system "$draft"
   mkdir "$draft"
   debian_sources | as_root "$reason" mmdebstrap --variant=apt --include="$(IFS=, && echo "$*")" \

@@ -9,7 +9,7 @@ if [[ " $* " == *" vm "* ]]; then build_package; fi
 if [[ ! -x build/peers/usr/bin/beanstalkd ]]; then
   say "Unpacking beanstalkd into build/peers"
   mkdir -p build/peers
-  as_root "to update the package lists" apt-get update -qq
+  apt_get update
   (cd build/peers && apt-get download -qq beanstalkd && dpkg-deb --extract beanstalkd_*.deb .)
 fi
 
