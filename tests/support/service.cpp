@@ -56,7 +56,8 @@ void Service::start() {
   }
   command.insert(command.end(), {program("cordond"), "--config", config_file(), "--state-dir", state_dir(), "--socket",
                                  socket(), "--workers", std::to_string(options_.workers)});
-  supervisor_.emplace(command, SpawnOptions{.before_exec = [&] { cgroup_.enter(); }});
+  supervisor_.emplace(command,
+                      SpawnOptions{.environment = options_.environment, .before_exec = [&] { cgroup_.enter(); }});
   eventually("the supervisor answers", [&] {
     if (!supervisor_->running()) throw error(Code::internal, "the supervisor did not start: {}", log());
     try {

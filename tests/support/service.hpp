@@ -20,6 +20,8 @@ struct ServiceOptions {
   bool unprivileged = false;
   // The default is a folder inside the service's own.
   std::filesystem::path state_dir;
+  // NAME=VALUE, for the supervisor.
+  Args environment;
 };
 
 class Service {

@@ -6,14 +6,17 @@
 #include "base/digest.hpp"
 #include "store/schema.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/faulty_disk.hpp"
 #include "tests/support/service.hpp"
 #include "tests/torture/audit.hpp"
 #include "tests/torture/dice.hpp"
+#include "tests/torture/small_disk.hpp"
 
 namespace cordon::test {
 namespace {
 
 const std::string keep_for_ever = "[queue]\nretention = \"36500d\"";
+constexpr std::string_view batch_item = R"({"plugin": "sha256", "stdin_text": "abc", "item": "one"})";
 const Args as_shop{"Cordon-Tenant: shop"};
 
 std::filesystem::path fixture_of(std::int64_t version) {
@@ -67,8 +70,7 @@ class FixtureMaker {
     const auto cancelled = submit("true", R"("delay": "1d")");
     service_.http("POST", fmt::format("/v1/jobs/{}/cancel", cancelled), {}, as_shop);
     service_.http("PUT", "/v1/batches/nightly", R"({"max_running": 2})", as_shop);
-    service_.http("POST", "/v1/jobs/bulk?batch=nightly&last=true",
-                  R"({"plugin": "sha256", "stdin_text": "abc", "item": "one"})", as_shop);
+    service_.http("POST", "/v1/jobs/bulk?batch=nightly&last=true", batch_item, as_shop);
     const auto last_ended = cancelled + 1;
     service_.finish(last_ended);
 
@@ -114,32 +116,91 @@ class FixtureMaker {
   json::object stdouts_;
 };
 
+// Returns what the fixture's version answered.
+json::value unpack_fixture(std::int64_t version, const std::filesystem::path& folder) {
+  REQUIRE(execute({"tar", "-xf", fixture_of(version), "-C", folder}).status == 0);
+  return parse_json(read_file(folder / "expected.json"));
+}
+
+void check_opens_whole(const std::filesystem::path& state_dir, const json::value& expected) {
+  Service service(ServiceOptions{.config = keep_for_ever, .workers = 1, .state_dir = state_dir});
+  for (const auto& then : expected.at("answers").as_object()) {
+    const auto now = answer_to(service, then.key());
+    INFO(then.key() << '\n' << then.value() << '\n' << now);
+    CHECK(says_the_same(then.value(), now));
+  }
+  for (const auto& job : expected.at("keyed").as_object()) CHECK(job.value() == service.submit(job.key(), as_shop));
+  service.http("PUT", "/v1/batches/nightly", "{}", as_shop);
+  const auto rerun = service.http("POST", "/v1/jobs/bulk?batch=nightly&last=true", batch_item, as_shop);
+  CHECK_THAT(rerun.body, has("skipped"));
+
+  CHECK(service.status().at("paused") == true);
+  service.http("POST", "/v1/resume");
+  for (const auto& job : expected.at("stdouts").as_object()) {
+    const auto id = parse_integer(job.key());
+    CHECK(service.finish(id).at("state") == "succeeded");
+    CHECK(service.stdout_of(id) == job.value().as_string().c_str());
+  }
+  REQUIRE(service.stop().status == 0);
+  CHECK(audit_folder({state_dir}) == "");
+}
+
+// The version and every table and index.
+std::vector<std::string> schema_in(const std::filesystem::path& state_dir) {
+  return store::Database(store::StatePaths{state_dir}.database(), store::Access::read)
+      .all<std::string>("SELECT * FROM pragma_user_version UNION SELECT sql FROM sqlite_schema");
+}
+
 }  // namespace
 
 TEST_CASE("the state folder of every released schema version opens whole", "[fixture]") {
+  const Service fresh(ServiceOptions{.workers = 1});
   for (std::int64_t version = 1; version <= last_released_version(); ++version) {
     CAPTURE(version);
     const TempDir folder;
-    REQUIRE(execute({"tar", "-xf", fixture_of(version), "-C", folder.path()}).status == 0);
-    const auto expected = parse_json(read_file(folder / "expected.json"));
-    Service service(ServiceOptions{.config = keep_for_ever, .state_dir = folder / "state"});
-
-    for (const auto& then : expected.at("answers").as_object()) {
-      const auto now = answer_to(service, then.key());
-      INFO(then.key() << '\n' << then.value() << '\n' << now);
-      CHECK(says_the_same(then.value(), now));
-    }
-    for (const auto& job : expected.at("keyed").as_object()) CHECK(job.value() == service.submit(job.key(), as_shop));
-    CHECK(service.status().at("paused") == true);
-    service.http("POST", "/v1/resume");
-    for (const auto& job : expected.at("stdouts").as_object()) {
-      const auto id = parse_integer(job.key());
-      CHECK(service.finish(id).at("state") == "succeeded");
-      CHECK(service.stdout_of(id) == job.value().as_string().c_str());
-    }
-    REQUIRE(service.stop().status == 0);
-    CHECK(audit_folder({service.state_dir()}) == "");
+    const auto expected = unpack_fixture(version, folder.path());
+    const auto examined = fresh.cordon({"doctor", "--state-dir", folder / "state"});
+    CHECK_THAT(examined.out, has("passes a full integrity check") && has("3 files, none missing"));
+    check_opens_whole(folder / "state", expected);
+    CHECK(schema_in(folder / "state") == schema_in(fresh.state_dir()));
   }
+}
+
+TEST_CASE("a kill at any write of a migration leaves the old version or the new one, whole", "[fixture]") {
+  const Service fresh(ServiceOptions{.workers = 1});
+  const auto current = schema_in(fresh.state_dir());
+  int left_old = 0;
+  for (int call = 1;; ++call) {
+    CAPTURE(call);
+    const TempDir folder;
+    const auto expected = unpack_fixture(1, folder.path());
+    const auto old = schema_in(folder / "state");
+    REQUIRE_THROWS(Service(ServiceOptions{
+        .config = keep_for_ever, .state_dir = folder / "state", .environment = kill_at_disk_call(call)}));
+    const auto found = schema_in(folder / "state");
+    check_opens_whole(folder / "state", expected);
+    if (found == current) break;
+    REQUIRE(found == old);
+    ++left_old;
+  }
+  CHECK(left_old > 1);
+}
+
+TEST_CASE("a migration that finds the disk full says so, and succeeds once there is room", "[fixture]") {
+  const SmallDisk disk(64_MiB);
+  const auto expected = unpack_fixture(1, disk.state_dir().parent_path());
+  // While this connection is open SQLite's shared index exists, so the migration is the first to need space.
+  std::optional<store::Database> reader(std::in_place, store::StatePaths{disk.state_dir()}.database(),
+                                        store::Access::read);
+  REQUIRE(reader->one<std::int64_t>("PRAGMA user_version") == 1);
+  store::lock_state_folder({disk.state_dir()});
+  disk.fill();
+  CHECK_THROWS_WITH(Service(ServiceOptions{.config = keep_for_ever, .state_dir = disk.state_dir()}),
+                    has("left it as it is") && has("from schema version 1") && has("disk is full"));
+  CHECK(reader->one<std::int64_t>("PRAGMA user_version") == 1);
+  reader.reset();
+  disk.make_room();
+  check_opens_whole(disk.state_dir(), expected);
 }
 
 TEST_CASE("a new schema version's fixture is made", "[.make-fixture]") {
