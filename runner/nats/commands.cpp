@@ -156,7 +156,10 @@ Report make_report(const Invocation& call) {
   std::optional<client::OutputFolder> folder;
   if (!call.has("no-fetch") && !call.has("detach")) folder = cli::read_output_folder(call);
   if (folder && call.has("output-dir")) folder->open();
-  return {{call.has("json") ? records : (call.has("quiet") ? nothing : output), call.has("keep-order")},
+  // Never connected: a result brings all its bytes.
+  static client::Client no_supervisor({.socket = ""});
+  return {no_supervisor,
+          {call.has("json") ? records : (call.has("quiet") ? nothing : output), call.has("keep-order"), 64_MiB},
           std::move(folder)};
 }
 
@@ -187,8 +190,11 @@ int submit_to_fleet(const Invocation& call) {
     throw Error(Code::usage, "standard input cannot be both the list and --stdin");
   }
   auto& stop = client::signal_flag();
-  const auto source = batch::json_jobs({.fields = cli::read_job_fields(call), .stdin_path = call.value("stdin")},
-                                       {file, batch::LineReader::Ending::newline, &stop}, std::nullopt);
+  const auto source = batch::json_jobs(
+      {.fields = cli::read_job_fields(call),
+       .stdin_path = call.value("stdin"),
+       .plain_list_option = "--each-line of `cordon batch --dry-run --json`, which turns it into jobs"},
+      {file, batch::LineReader::Ending::newline, &stop}, std::nullopt);
   auto report = make_report(call);
   Broker broker(read_broker_options(call), fmt::format("{}{}", tenant_inbox, to_token(options.tenant)));
   client::stop_on_signals();
@@ -206,7 +212,7 @@ int show_result(const Invocation& call) {
   }
   if (answer.status != Status::ok) throw missing_stream(results_stream);
   auto report = make_report(call);
-  report.add(0, 0, read_result(answer, tenant, key));
+  add_result(report, 0, 0, read_result(answer, tenant, key));
   return report.exit_status();
 }
 

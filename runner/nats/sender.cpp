@@ -22,7 +22,7 @@ constexpr std::size_t most_awaited = 50'000;
 constexpr Bytes most_awaited_bytes = 64_MiB;
 // Jobs without a result are sent again when the stream has had none to give out for this many seconds.
 constexpr int seconds_until_lost = 5;
-constexpr int most_doubts = 3;
+constexpr int most_unconfirmed_sends = 3;
 constexpr Duration retry_pause = 250ms;
 // The announcement of a result can be lost, so overdue ones are looked up, this many a second.
 constexpr int lookups_per_sweep = 100;
@@ -40,9 +40,9 @@ class Sender {
         report_(report),
         token_(to_token(options.tenant)),
         room_(options.when_full),
-        feed_(source, stop, {options.tenant, options.name, broker.max_body(), [&broker] { broker.wake(); }}) {
+        feed_(source, stop, {options.tenant, options.name, broker.max_body()}, [&broker] { broker.wake(); }) {
     broker.on_message = [this](const Message& message) { take_result(message.subject, message); };
-    // It can do without the answers to these two questions.
+    // The sender can work without permission for these two requests.
     broker.on_denied = [this](const Error& denial) {
       const std::string_view text = denial.what();
       if (text.contains("$JS.API.STREAM.MSG.GET")) {
@@ -57,7 +57,7 @@ class Sender {
   void run() {
     const batch::ProgressBar bar(options_.progress_bar && !options_.detach);
     auto next_second = steady_now() + 1s;
-    for (Instant next_frame; !is_fed() || !unconfirmed_.empty() || !awaited_.empty();) {
+    for (Instant next_frame; !has_no_more_jobs() || !unconfirmed_.empty() || !awaited_.empty();) {
       broker_.poll(100ms);
       stop_.check();
       send_more();
@@ -70,7 +70,7 @@ class Sender {
       }
       if (now < next_frame) continue;
       next_frame = now + 250ms;
-      bar.update(report_.summary(), std::min(taken_, std::ssize(awaited_)), feed_.total());
+      bar.update(report_.summary, std::min(taken_, std::ssize(awaited_)), feed_.total());
     }
   }
 
@@ -82,8 +82,8 @@ class Sender {
   struct Unconfirmed {
     JobMessage job;
     bool looked_up = false;
-    // Grows with each sign that a server holds its message id without the message.
-    int doubts = 0;
+    // Sends after which a server may hold the message id without the message.
+    int unconfirmed_sends = 0;
   };
   // Several lines can have one key.
   struct Awaited {
@@ -91,12 +91,12 @@ class Sender {
     JobMessage job;
   };
 
-  bool is_fed() { return refusal_ || feed_.has_ended(); }
+  bool has_no_more_jobs() { return refusal_ || feed_.has_ended(); }
 
   void send_more() {
     if (!postponed_.empty()) {
       if (steady_now() < resume_at_) return;
-      // One tries whether there is room. Its success lets the others go.
+      // One job is sent to see whether there is room. If there is, the others follow.
       resume_at_ = steady_now() + retry_pause;
       const auto count = std::exchange(has_room_, false) ? postponed_.size() : 1;
       for (std::size_t i = 0; i < count; ++i) send(postponed_.extract(postponed_.begin()).value());
@@ -113,7 +113,7 @@ class Sender {
       const auto index = job->index;
       if (unconfirmed_.empty()) last_answer_ = steady_now();
       if (!options_.detach) await(*job);
-      unconfirmed_bytes_ += size_of(job->body);
+      unconfirmed_bytes_ += size_of(job->json);
       const bool is_new = !job->may_have_result;
       unconfirmed_[index] = {std::move(*job), is_new};
       send(index);
@@ -124,7 +124,7 @@ class Sender {
     auto subject = fmt::format("{}{}.{}", done_prefix, token_, to_token(job.key));
     by_subject_.emplace(subject, job.index);
     awaited_[job.index] = {std::move(subject), job};
-    awaited_bytes_ += size_of(job.body);
+    awaited_bytes_ += size_of(job.json);
   }
 
   void send_again(std::size_t index) {
@@ -132,36 +132,36 @@ class Sender {
     if (found == awaited_.end() || unconfirmed_.contains(index)) return;
     if (unconfirmed_.empty()) last_answer_ = steady_now();
     --confirmed_;
-    unconfirmed_bytes_ += size_of(found->second.job.body);
+    unconfirmed_bytes_ += size_of(found->second.job.json);
     unconfirmed_[index] = {found->second.job};
     send_copy(index);
   }
 
   void send(std::size_t index) {
-    auto& [job, looked_up, doubts] = unconfirmed_.at(index);
-    if (doubts > most_doubts) {
-      doubts = 0;
-      unconfirmed_bytes_ -= size_of(job.body);
+    auto& [job, looked_up, unconfirmed_sends] = unconfirmed_.at(index);
+    if (unconfirmed_sends > most_unconfirmed_sends) {
+      unconfirmed_sends = 0;
+      unconfirmed_bytes_ -= size_of(job.json);
       job.change_message_id();
-      unconfirmed_bytes_ += size_of(job.body);
+      unconfirmed_bytes_ += size_of(job.json);
     }
     if (!looked_up) {
       return broker_.request({result_lookup_subject(token_, to_token(job.key))},
                              [this, index](const Message& answer) { take_lookup(index, answer); });
     }
-    broker_.request({fmt::format("{}{}", jobs_prefix, token_), job.body, {"Nats-Msg-Id", job.message_id.c_str()}},
+    broker_.request({fmt::format("{}{}", jobs_prefix, token_), job.json, {"Nats-Msg-Id", job.message_id.c_str()}},
                     [this, index](const Message& receipt) { take_receipt(index, receipt); });
   }
 
   void take_lookup(std::size_t index, const Message& answer) {
-    auto& [job, looked_up, doubts] = unconfirmed_.at(index);
+    auto& [job, looked_up, unconfirmed_sends] = unconfirmed_.at(index);
     if (answer.status != Status::ok && answer.status != Status::not_found) return postpone(index, results_stream);
     note_answer();
     looked_up = true;
     if (answer.status == Status::not_found) return send(index);
     if (options_.detach) {
       if (const auto result = check_result(answer, job); !result) {
-        report_.add_fault(index, result.error());
+        report_loss(index, result.error());
         return forget(index);
       }
     }
@@ -174,9 +174,9 @@ class Sender {
     // A 2.10 cluster notes an id before it stores the message, and keeps it if it then refuses or loses the message.
     const bool has_only_id =
         answer.fault == ApiAnswer::id_in_use || (answer.fault == ApiAnswer::none && answer.fields["seq"] == 0);
-    auto& doubts = unconfirmed_.at(index).doubts;
-    if (has_only_id || receipt.status == Status::silence) ++doubts;
-    if (answer.fault == ApiAnswer::not_stored) doubts = most_doubts;
+    auto& unconfirmed_sends = unconfirmed_.at(index).unconfirmed_sends;
+    if (has_only_id || receipt.status == Status::silence) ++unconfirmed_sends;
+    if (answer.fault == ApiAnswer::not_stored) unconfirmed_sends = most_unconfirmed_sends;
     if (has_only_id || answer.fault == ApiAnswer::unanswered || answer.fault == ApiAnswer::unavailable) {
       return postpone(index, jobs_stream);
     }
@@ -194,7 +194,7 @@ class Sender {
     } catch (const Error&) {
       if (!refusal_) refusal_ = refused.within(source_.place(unconfirmed_.at(index).job.line));
       forget(index);
-      if (stop_awaiting(index)) report_.skip(index);
+      if (stop_awaiting(index)) report_.printer.skip(index);
     }
   }
 
@@ -209,9 +209,9 @@ class Sender {
                     });
   }
 
-  // A bridge drops it if the key has a result by then.
+  // A bridge drops the copy if the key has a result by then.
   void send_copy(std::size_t index) {
-    unconfirmed_.at(index).doubts = most_doubts + 1;
+    unconfirmed_.at(index).unconfirmed_sends = most_unconfirmed_sends + 1;
     send(index);
   }
 
@@ -241,12 +241,17 @@ class Sender {
     forget(index);
   }
 
-  void forget(std::size_t index) { unconfirmed_bytes_ -= size_of(unconfirmed_.extract(index).mapped().job.body); }
+  void report_loss(std::size_t index, const Error& loss) {
+    report_.note_loss(loss);
+    report_.printer.skip(index);
+  }
+
+  void forget(std::size_t index) { unconfirmed_bytes_ -= size_of(unconfirmed_.extract(index).mapped().job.json); }
 
   bool stop_awaiting(std::size_t index) {
     const auto job = awaited_.extract(index);
     if (!job) return false;
-    awaited_bytes_ -= size_of(job.mapped().job.body);
+    awaited_bytes_ -= size_of(job.mapped().job.json);
     const auto [first, last] = by_subject_.equal_range(job.mapped().subject);
     by_subject_.erase(std::find_if(first, last, [&](const auto& each) { return each.second == index; }));
     return true;
@@ -272,11 +277,11 @@ class Sender {
   // A result that there is no room for stays awaited, and a sweep finds it again.
   bool deliver(std::size_t index, const Message& message) {
     const auto found = awaited_.find(index);
-    if (found == awaited_.end() || !report_.has_room_for(index)) return false;
+    if (found == awaited_.end() || !report_.printer.has_room_for(index)) return false;
     if (auto result = check_result(message, found->second.job)) {
-      report_.add(index, found->second.job.line, std::move(*result));
+      add_result(report_, index, found->second.job.line, std::move(*result));
     } else {
-      report_.add_fault(index, result.error());
+      report_loss(index, result.error());
     }
     has_new_result_ = true;
     empty_seconds_ = 0;
@@ -285,7 +290,7 @@ class Sender {
 
   // Goes round the awaited jobs. Losses come in runs, so each find looks further.
   void sweep(int lookups) {
-    if (!awaited_.empty() && !report_.has_room_for(swept_to_)) swept_to_ = 0;
+    if (!awaited_.empty() && !report_.printer.has_room_for(swept_to_)) swept_to_ = 0;
     auto each = awaited_.lower_bound(swept_to_);
     for (; each != awaited_.end() && lookups > 0 && looking_ < most_unconfirmed; ++each, --lookups, ++looking_) {
       broker_.request({result_lookup_subject(token_, to_token(each->second.job.key))},
@@ -313,7 +318,7 @@ class Sender {
       taken_ = count.is_int64() ? count.get_int64() : 0;
       note_empty_stream(count == 0 && answer.fields["num_pending"] == 0);
       is_served_ = is_served_ || answer.fault != ApiAnswer::no_consumer;
-      if (is_served_ || confirmed_ == 0 || report_.summary().elapsed() < unserved_notice_time) return;
+      if (is_served_ || confirmed_ == 0 || report_.summary.elapsed() < unserved_notice_time) return;
       is_served_ = true;
       console::notice("no host serves tenant {} yet; its jobs wait in the stream", quoted(options_.tenant));
     });
@@ -328,7 +333,7 @@ class Sender {
   client::RoomWait room_;
   Feed feed_;
 
-  // These are by the job's index.
+  // These containers go by the job's index.
   std::map<std::size_t, Unconfirmed> unconfirmed_;
   std::set<std::size_t> postponed_;
   std::set<std::size_t> lost_;
@@ -343,7 +348,7 @@ class Sender {
   bool has_answered_ = false;
   bool has_room_ = false;
   bool may_read_jobs_ = true;
-  // Or else the user has been told.
+  // A host serves the tenant, or the user has been told that none does.
   bool is_served_ = false;
   Instant last_answer_;
   Instant resume_at_;
@@ -372,7 +377,7 @@ int send_jobs(Broker& broker, batch::JobSource& source, client::StopFlag& stop, 
   } catch (const std::exception&) {
     fault = std::current_exception();
   }
-  if (!options.detach && (!fault || report.summary().counts().total() > 0)) report.print_summary(subject);
+  if (!options.detach && (!fault || report.summary.counts().total() > 0)) report.print_summary(subject);
   if (fault || options.detach) console::notice("{}: {} went in", subject, console::counted(sender.confirmed(), "job"));
   if (!fault) return report.exit_status();
   if (sender.confirmed() > 0) {

@@ -108,7 +108,7 @@ TEST_CASE("what cannot work across hosts is refused by name, before anything is 
       {shell_job("true", R"("replace": "r")"), "replace"},
       {shell_job("true", R"("at_most_once": true)"), "at_most_once"},
       {shell_job("true", R"("tenant": "shop")"), "--tenant"},
-      {shell_job("false", R"("key": "k")"), "for a different job"},
+      {shell_job("false", R"("key": "k")"), "to a different job"},
       {shell_job(std::string(70'000, 'x')), "over the message limit"}};
   for (const auto& [job, named] : cases) {
     const auto ran = fleet.submit(shell_job("true", R"("key": "k")") + '\n' + job);

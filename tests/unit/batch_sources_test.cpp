@@ -3,7 +3,7 @@
 #include "runner/client/batch/job_source.hpp"
 #include "runner/client/batch/pattern.hpp"
 #include "runner/client/batch/progress.hpp"
-#include "runner/client/batch/survey.hpp"
+#include "runner/client/batch/validation.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/process.hpp"
 #include "tests/support/temp_dir.hpp"
@@ -29,7 +29,7 @@ Rows csv_rows(std::string_view text) { return rows_of(batch::csv_items(reader_of
 
 Args keys_in_order(std::string_view text) {
   const auto source = batch::json_jobs({}, reader_of(text), std::nullopt);
-  batch::survey(*source, nullptr);
+  batch::validate_source(*source, nullptr);
   Args keys;
   while (const auto* job = source->next()) keys.push_back(job->draft.spec.key);
   return keys;

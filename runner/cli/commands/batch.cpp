@@ -2,7 +2,7 @@
 
 #include "runner/cli/job_options.hpp"
 #include "runner/client/batch/run_batch.hpp"
-#include "runner/client/batch/survey.hpp"
+#include "runner/client/batch/validation.hpp"
 #include "runner/client/console.hpp"
 
 namespace cordon::cli {
@@ -85,7 +85,7 @@ std::unique_ptr<batch::JobSource> read_source(const Invocation& call, std::optio
 
 int print_dry_run(const Invocation& call) {
   const auto source = read_source(call, std::nullopt, nullptr);
-  if (source->can_rewind()) batch::survey(*source, nullptr);
+  if (source->can_rewind()) batch::validate_source(*source, nullptr);
   while (const auto* job = source->next()) {
     if (call.has("json")) {
       for (const auto& file : job->draft.files()) file->identify();
@@ -120,12 +120,12 @@ int start_batch(const Invocation& call) {
   auto& stop = client::signal_flag();
   auto client = call.client(&stop);
   auto folder = read_output_folder(call);
-  if (!call.has("no-fetch") && !options.detach) options.folder = &folder;
+  if (!call.has("no-fetch") && !options.detach) options.folder = std::move(folder);
   const auto source = read_source(call, client.another(), &stop);
   client.connect();
-  if (options.folder != nullptr && call.has("output-dir")) folder.open();
+  if (options.folder && call.has("output-dir")) options.folder->open();
   client::stop_on_signals();
-  return run_batch(client, stop, *source, options);
+  return run_batch(client, stop, *source, std::move(options));
 }
 
 }  // namespace

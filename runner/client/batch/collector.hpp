@@ -1,12 +1,10 @@
-// Follows a batch's results: fetches outputs, prints, and counts.
+// Follows a batch's results, and passes those of this run's jobs to the report.
 #pragma once
 
 #include <optional>
 
-#include "runner/client/batch/ledger.hpp"
-#include "runner/client/batch/printer.hpp"
-#include "runner/client/batch/summary.hpp"
-#include "runner/client/output_folder.hpp"
+#include "runner/client/batch/pending_jobs.hpp"
+#include "runner/client/batch/report.hpp"
 
 namespace cordon::batch {
 
@@ -18,20 +16,21 @@ class Collector {
     std::int64_t cursor = 0;
     // The number of jobs, if it is known beforehand.
     std::optional<std::int64_t> total;
-    Printer::Options printing;
     bool progress_bar = true;
-    // Null to leave the outputs with the supervisor.
-    client::OutputFolder* folder = nullptr;
+    // Whether the report needs the jobs' logs or outputs.
+    bool with_contents = true;
   };
 
-  Collector(client::Client& client, Ledger& ledger, Options options);
+  Collector(client::Client& client, PendingJobs& pending, Report& report, Options options)
+      : client_(client),
+        pending_(pending),
+        report_(report),
+        options_(std::move(options)),
+        batch_{.cursor = options_.cursor} {}
 
   // Returns when submitting has ended, and every job that went in has too.
   void collect_all();
 
-  [[nodiscard]] const Summary& summary() const { return summary_; }
-  // The exit status for the first output that could not be delivered, or 0.
-  [[nodiscard]] int delivery_status() const;
   // Whether the batch reached its max_failures.
   [[nodiscard]] bool was_stopped() const { return batch_.stopped; }
   // Jobs that failed or were cancelled: the batch's own, and those outside it that its keys belong to.
@@ -45,19 +44,16 @@ class Collector {
   void read_results(Duration wait, std::size_t pending);
   void look_up(std::span<const JobId> ids);
   void deliver(std::span<const client::Record> records);
-  void report(const client::Record& record, const Ledger::Entry& entry);
+  void count_and_print(const client::Record& record, const PendingJobs::Entry& entry);
   void deliver_removed(JobId id);
-  void fetch(const client::Record& record, bool skipped);
 
   client::Client& client_;
-  Ledger& ledger_;
+  PendingJobs& pending_;
+  Report& report_;
   Options options_;
-  Printer printer_;
-  Summary summary_;
   Unsuccessful unsuccessful_;
   client::BatchState batch_;
   Duration pause_{};
-  std::optional<Code> delivery_failure_;
 };
 
 }  // namespace cordon::batch

@@ -71,7 +71,7 @@ bool has_text_after_quote(std::string_view line, char separator, bool starts_in_
   return false;
 }
 
-// The one that gives the header the most cells. On a tie, a comma is the likeliest to be part of a name.
+// The separator that gives the header the most cells. On a tie, a comma is the likeliest to be part of a name.
 char separator_of(std::string_view header) {
   const auto cells = [&](char separator) {
     Row row;
@@ -100,7 +100,7 @@ class CsvItems final : public ItemSource {
       throw error(Code::invalid, "{}: the row has {} cells, and the header {}; a cell that holds {} needs quotes",
                   place(item.line), cells.size(), columns_.size(), quoted(std::string(1, *separator_)));
     }
-    // As where files were joined. It would run as a job.
+    // Joined files repeat the header, which would run as a job.
     if (columns_.size() > 1 && std::ranges::equal(cells.first(columns_.size()), columns_)) {
       throw error(Code::invalid, "{}: the row repeats the header; remove it", place(item.line));
     }

@@ -6,11 +6,11 @@
 
 namespace cordon::batch {
 
-bool DependencyOrder::has_come(std::string_view key) const { return come_.get(client::fingerprint(key)) != 0; }
+bool DependencyOrder::has_passed(std::string_view key) const { return passed_.get(client::fingerprint(key)) != 0; }
 
-void DependencyOrder::mark_come(std::string_view key) {
+void DependencyOrder::mark_passed(std::string_view key) {
   const auto mark = client::fingerprint(key);
-  come_.claim(mark, 1);
+  passed_.claim(mark, 1);
   const auto waiting = waiting_for_.extract(mark);
   if (!waiting) return;
   for (const auto number : waiting.mapped()) {
@@ -37,7 +37,7 @@ std::optional<Error> DependencyOrder::fault() const {
   std::unordered_map<std::string_view, const Line*> by_key;
   for (const auto& [number, held] : held_) by_key.emplace(held.line.key, &held.line);
   const auto awaited_by = [&](const Line* line) -> const std::string& {
-    return *std::ranges::find_if(line->awaited_keys, [&](const auto& key) { return !has_come(key); });
+    return *std::ranges::find_if(line->awaited_keys, [&](const auto& key) { return !has_passed(key); });
   };
   const auto at = [](const Line* line, Error failure) {
     failure.line = line->number;

@@ -1,4 +1,4 @@
-// Holds back the lines that name a key before its job has come, since the supervisor takes no such job.
+// Holds back the lines that name a key before that key's own line, since the supervisor takes no such job.
 #pragma once
 
 #include <deque>
@@ -23,10 +23,10 @@ class DependencyOrder {
     std::vector<std::string> awaited_keys;
   };
 
-  [[nodiscard]] bool has_come(std::string_view key) const;
-  void mark_come(std::string_view key);
+  [[nodiscard]] bool has_passed(std::string_view key) const;
+  void mark_passed(std::string_view key);
   void hold(Line line);
-  // A line whose keys have all come since.
+  // A line whose awaited keys have all passed since.
   std::optional<Line> take_ready();
   // At the end of the input: the cycle or the unknown key that still holds a line, which Error::line gives.
   [[nodiscard]] std::optional<Error> fault() const;
@@ -37,7 +37,7 @@ class DependencyOrder {
     std::size_t missing = 0;
   };
 
-  client::DigestMap come_;
+  client::DigestMap passed_;
   // By line number.
   std::map<std::size_t, Held> held_;
   std::unordered_map<std::uint64_t, std::vector<std::size_t>> waiting_for_;

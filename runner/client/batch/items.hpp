@@ -11,11 +11,11 @@
 namespace cordon::batch {
 
 struct Item {
-  // One, or one for each column.
+  // One value, or one for each column.
   std::vector<std::string> values;
-  // From 1.
+  // The item's number, from 1.
   std::size_t number = 0;
-  // What place() takes.
+  // The number that ItemSource::place() takes.
   std::size_t line = 0;
 };
 
@@ -28,7 +28,7 @@ class ItemSource {
   [[nodiscard]] virtual std::string place(std::size_t line) const = 0;
   [[nodiscard]] virtual bool can_rewind() const = 0;
   virtual void rewind() = 0;
-  // Empty unless it is a table.
+  // Empty unless the source is a table.
   [[nodiscard]] virtual std::span<const std::string> columns() const { return {}; }
 };
 

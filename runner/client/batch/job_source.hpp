@@ -1,6 +1,7 @@
 // Where a batch's jobs come from.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,9 +15,9 @@ namespace cordon::batch {
 
 struct SourceJob {
   client::JobDraft draft;
-  // Its position in the source, from 0.
+  // The job's position in the source, from 0.
   std::size_t index = 0;
-  // What place() takes.
+  // The number that JobSource::place() takes.
   std::size_t line = 0;
 };
 
@@ -27,11 +28,14 @@ class JobSource {
   // A checked job, valid until the next call, or null at the end. A job comes later than those it depends on.
   // Errors name the place.
   virtual const SourceJob* next() = 0;
-  // Any thread may call this.
+  // Like "jobs.txt:7". Any thread may call place().
   [[nodiscard]] virtual std::string place(std::size_t line) const = 0;
   [[nodiscard]] virtual bool can_rewind() const = 0;
   virtual void rewind() = 0;
 };
+
+// Visits the remaining jobs, and returns their number. An error of `visit` gets the job's place, unless it has a line.
+std::int64_t for_each_job(JobSource& source, const std::function<void(const SourceJob&)>& visit);
 
 // What the command line gives every job.
 struct JobTemplate {
@@ -43,17 +47,16 @@ struct JobTemplate {
   bool may_ignore_item = false;
   // Variables whose values come from the client's environment, so that braces in them are text.
   std::vector<std::string> inherited_variables;
+  // Suggested where a file of JSON jobs turns out to be a plain list.
+  std::string_view plain_list_option = "--each-line";
 };
 
-// `supervisor` is asked about the jobs that these depend on. Without one, they are taken to exist.
+// `supervisor` is asked about the jobs that the source's jobs depend on. Without one, those are taken to exist.
 std::unique_ptr<JobSource> templated_jobs(JobTemplate job, std::unique_ptr<ItemSource> items,
                                           std::optional<client::Client> supervisor);
 std::unique_ptr<JobSource> json_jobs(JobTemplate defaults, LineReader lines, std::optional<client::Client> supervisor);
 
 // Sets a stdin that differs from job to job. It is read more than once, so it cannot be a pipe.
 void set_stdin_of_item(client::JobDraft& job, const std::string& path);
-
-// One line of JSON Lines, with a hint where the file seems to be one JSON document.
-json::value parse_json_line(std::string_view text, json::storage_ptr storage = {});
 
 }  // namespace cordon::batch

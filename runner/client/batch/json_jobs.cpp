@@ -36,7 +36,7 @@ void add_defaults(json::object& job, const json::object& defaults) {
   }
 }
 
-// Takes out those that are paths here. The rest name files that the supervisor has.
+// Takes out the inputs that are local paths. The other inputs name files that the supervisor has.
 std::vector<client::InputPath> take_input_paths(json::object& job) {
   std::vector<client::InputPath> paths;
   auto* inputs = job.if_contains("inputs");
@@ -65,7 +65,10 @@ std::uint64_t output_mark(std::string_view key, std::string_view name) {
 class JsonJobs final : public JobSource {
  public:
   JsonJobs(JobTemplate defaults, LineReader lines, std::optional<client::Client> supervisor)
-      : defaults_(std::move(defaults.fields)), lines_(std::move(lines)), supervisor_(std::move(supervisor)) {
+      : defaults_(std::move(defaults.fields)),
+        plain_list_option_(defaults.plain_list_option),
+        lines_(std::move(lines)),
+        supervisor_(std::move(supervisor)) {
     // So that a bad option is not blamed on the first line.
     auto trial = defaults_;
     if (!trial.contains("plugin")) trial["plugin"] = "any";
@@ -97,7 +100,20 @@ class JsonJobs final : public JobSource {
   }
 
  private:
-  // False if it has to wait for a later line.
+  [[nodiscard]] json::value parse_line(std::string_view text, json::storage_ptr storage = {}) const {
+    if (text.starts_with('[') || text == "{") {
+      throw Error(Code::invalid,
+                  "each line must be one whole job; `jq -c` writes that, and `jq -c '.[]'` from an array");
+    }
+    try {
+      return parse_json(text, std::move(storage));
+    } catch (const Error& failure) {
+      if (text.contains('{')) throw;
+      throw error(Code::invalid, "{}; a plain list needs {}", failure.what(), plain_list_option_);
+    }
+  }
+
+  // False if the job has to wait for a later line.
   bool read_job(std::string_view text, std::size_t index, std::size_t line) {
     job_.index = index;
     job_.line = line;
@@ -110,11 +126,11 @@ class JsonJobs final : public JobSource {
       }
       add_files(paths);
     } catch (const Error& failure) {
-      // One with a line has been placed already.
+      // An error with a line names its place already.
       throw failure.line != 0 ? failure : failure.within(place(line));
     }
     if (spec.key.empty()) return true;
-    order_.mark_come(spec.key);
+    order_.mark_passed(spec.key);
     for (const auto& glob : spec.outputs) {
       declared_outputs_.claim(output_mark(spec.key, glob.find_first_of("*?[") == std::string::npos ? glob : "."), 1);
     }
@@ -124,7 +140,7 @@ class JsonJobs final : public JobSource {
   std::vector<client::InputPath> read_spec(std::string_view text) {
     std::array<unsigned char, 4096> scratch;
     json::monotonic_resource memory(scratch.data(), scratch.size());
-    auto parsed = parse_json_line(text, &memory);
+    auto parsed = parse_line(text, &memory);
     std::vector<client::InputPath> paths;
     if (auto* job = parsed.if_object()) {
       if (job->contains("tenant")) throw Error(Code::invalid, "a batch has one tenant; give it with --tenant");
@@ -158,7 +174,7 @@ class JsonJobs final : public JobSource {
   bool is_inherited(std::string_view program) {
     return std::ranges::any_of(job_.draft.spec.after, [&](const JobRef& job) {
       const auto* key = std::get_if<std::string>(&job);
-      if (key == nullptr || !order_.has_come(*key)) return supervisor_ && inherits(*supervisor_, {&job, 1}, program);
+      if (key == nullptr || !order_.has_passed(*key)) return supervisor_ && inherits(*supervisor_, {&job, 1}, program);
       for (auto name = program;; name = name.substr(0, name.rfind('/'))) {
         if (declared_outputs_.get(output_mark(*key, name)) != 0) return true;
         if (!name.contains('/')) return declared_outputs_.get(output_mark(*key, ".")) != 0;
@@ -171,7 +187,7 @@ class JsonJobs final : public JobSource {
     for (const auto* list : {&job_.draft.spec.after, &job_.draft.spec.after_any}) {
       for (const auto& job : *list) {
         const auto* key = std::get_if<std::string>(&job);
-        if (key != nullptr && order_.has_come(*key)) continue;
+        if (key != nullptr && order_.has_passed(*key)) continue;
         if ((key == nullptr || !is_in_file(*key)) && is_on_supervisor(job)) continue;
         if (key == nullptr)
           throw error(Code::invalid, "it comes after job {}, which does not exist", fields::to_json(job));
@@ -181,7 +197,7 @@ class JsonJobs final : public JobSource {
     return keys;
   }
 
-  // Of a pipe, that is not known.
+  // False for a pipe, whose later lines are not known.
   bool is_in_file(std::string_view key) {
     if (!lines_.can_rewind()) return false;
     if (!keys_in_file_) scan_keys(keys_in_file_.emplace());
@@ -195,7 +211,7 @@ class JsonJobs final : public JobSource {
       while (const auto text = lines.next_filled()) {
         const auto job = [&] {
           try {
-            return parse_json_line(*text);
+            return parse_line(*text);
           } catch (const Error& failure) {
             throw failure.within(place(lines.line()));
           }
@@ -223,6 +239,7 @@ class JsonJobs final : public JobSource {
   }
 
   json::object defaults_;
+  std::string_view plain_list_option_;
   client::JobDraft shared_;
   LineReader lines_;
   std::optional<client::Client> supervisor_;
@@ -232,23 +249,11 @@ class JsonJobs final : public JobSource {
   client::DigestMap declared_outputs_;
   std::size_t count_ = 0;
   SourceJob job_;
-  // The line gives one, if only an empty one.
+  // The line has stdin_text, which may be empty.
   bool has_stdin_text_ = false;
 };
 
 }  // namespace
-
-json::value parse_json_line(std::string_view text, json::storage_ptr storage) {
-  if (text.starts_with('[') || text == "{") {
-    throw Error(Code::invalid, "each line must be one whole job; `jq -c` writes that, and `jq -c '.[]'` from an array");
-  }
-  try {
-    return parse_json(text, std::move(storage));
-  } catch (const Error& failure) {
-    if (text.contains('{')) throw;
-    throw error(Code::invalid, "{}; a plain list needs --each-line", failure.what());
-  }
-}
 
 std::unique_ptr<JobSource> json_jobs(JobTemplate defaults, LineReader lines, std::optional<client::Client> supervisor) {
   return std::make_unique<JsonJobs>(std::move(defaults), std::move(lines), std::move(supervisor));

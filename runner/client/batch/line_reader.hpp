@@ -18,18 +18,18 @@ class LineReader {
   // "-" is stdin. `stop` may be null.
   LineReader(const std::string& path, Ending ending, const client::StopFlag* stop);
 
-  // Valid until the next call. It returns as soon as a pipe has given one line. Errors name the place.
+  // The next line, valid until the next call. A pipe need give no more than that line. Errors name the place.
   std::optional<std::string_view> next();
-  // The same, without blank lines.
+  // The next line that is not blank.
   std::optional<std::string_view> next_filled();
-  // That of the last line, from 1.
+  // The number of the last line, from 1.
   [[nodiscard]] std::size_t line() const { return line_; }
   // "jobs.txt:7"
   [[nodiscard]] std::string place(std::size_t line) const;
 
-  // Whether it is a file, and not a pipe.
+  // Whether the input is a file, and not a pipe.
   [[nodiscard]] bool can_rewind() const { return first_offset_.has_value(); }
-  // Starts again. A copy reads on its own.
+  // Starts again. A copy of the reader reads on its own.
   void rewind();
 
  private:

@@ -7,8 +7,6 @@
 namespace cordon::batch {
 namespace {
 
-constexpr Bytes most_held_bytes = 16_MiB;
-
 Bytes memory_of(const client::Record& record) {
   auto size = Bytes{sizeof record} + size_of(record.text);
   for (const auto& log : record.logs) size += log.bytes ? log.size : Bytes{};
@@ -29,7 +27,7 @@ void Printer::add(std::size_t index, const client::Record& record) {
     return skip(index);
   }
   auto& held = held_[index] = {record.id};
-  if (held_bytes_ > most_held_bytes) return;
+  if (!has_room_for(index)) return;
   held.record = std::make_unique<client::Record>(record);
   held.record->outputs = std::vector<client::Output>();
   held_bytes_ += memory_of(record);
@@ -71,7 +69,7 @@ void Printer::print(const client::Record& record) {
   } catch (const Error& failure) {
     note_lost(record.id, failure);
   }
-  // The job that it depends on has said what went wrong.
+  // For a failed dependency, the parent's own line has said what went wrong.
   if (record.state == State::failed && record.reason != Reason::dependency) {
     console::notice(describe_end(record, brief_work(record)));
   }

@@ -15,22 +15,28 @@ class Printer {
   struct Options {
     Shown shown = Shown::output;
     bool keep_order = false;
+    Bytes most_held_bytes = 16_MiB;
   };
 
   Printer(client::Client& client, Options options) : client_(client), options_(options) {}
 
-  // Each index from 0 is given once, to one of these.
+  // Each index from 0 is given once, to add() or to skip().
   void add(std::size_t index, const client::Record& record);
   void skip(std::size_t index);
   // Prints what waits for jobs that were never submitted.
   void finish();
 
+  // Whether add() would print or hold the record, and not have to read it again from a supervisor.
+  [[nodiscard]] bool has_room_for(std::size_t index) const {
+    return index == next_index_ || held_bytes_ <= options_.most_held_bytes;
+  }
+  [[nodiscard]] Shown shown() const { return options_.shown; }
   [[nodiscard]] std::size_t held() const { return held_.size(); }
   // Whether a job was removed or retried before its output could be read.
   [[nodiscard]] bool lost_output() const { return lost_output_; }
 
  private:
-  // Past a bound on memory only the id is held, and the rest is read again. Neither is, if nothing is to be printed.
+  // A result that waits for its turn. Past most_held_bytes it is only an id, and empty if it prints nothing.
   struct Held {
     JobId id{};
     std::unique_ptr<client::Record> record;

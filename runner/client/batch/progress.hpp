@@ -9,7 +9,7 @@
 namespace cordon::batch {
 
 struct ProgressFigures {
-  // With the failed and the skipped ones.
+  // `done` includes the failed and the skipped jobs.
   std::int64_t done = 0;
   std::int64_t failed = 0;
   std::int64_t skipped = 0;
@@ -18,7 +18,7 @@ struct ProgressFigures {
   Duration elapsed{};
 };
 
-// Narrower than `width`.
+// The line is narrower than `width`.
 std::string progress_line(const ProgressFigures& figures, std::size_t width);
 
 class ProgressBar {

@@ -5,7 +5,7 @@
 
 #include "runner/client/batch/collector.hpp"
 #include "runner/client/batch/submitter.hpp"
-#include "runner/client/batch/survey.hpp"
+#include "runner/client/batch/validation.hpp"
 #include "runner/client/console.hpp"
 
 namespace cordon::batch {
@@ -19,24 +19,21 @@ std::string new_batch_name() {
   return fmt::format("{}-{}", time.replace(time.find('T'), 1, "-"), id.substr(id.size() - 10));
 }
 
-// The jobs before such a line have gone in, and are worth waiting for.
+// The jobs before a bad line have gone in, and are worth waiting for.
 bool is_bad_input(const Error& failure) { return !is_temporary(failure.code) && failure.code < Code::no_supervisor; }
 
 class BatchRun {
  public:
-  BatchRun(client::Client& client, client::StopFlag& stop, JobSource& source, const RunOptions& options)
+  BatchRun(client::Client& client, client::StopFlag& stop, JobSource& source, RunOptions& options)
       : client_(client),
         stop_(stop),
         source_(source),
         options_(options),
         name_(options.name.empty() ? new_batch_name() : options.name),
-        survey_(source.can_rewind() ? std::optional(survey(source, &client)) : std::nullopt),
+        facts_(source.can_rewind() ? std::optional(validate_source(source, &client)) : std::nullopt),
         at_start_(open()),
-        preparer_(source, {.resumable = !options.name.empty(), .gather = survey_ && survey_->has_keys}) {}
-  BatchRun(const BatchRun&) = delete;
-  BatchRun& operator=(const BatchRun&) = delete;
-  // Ends the preparer's wait for a pipe.
-  ~BatchRun() { stop_.raise(); }
+        preparer_(options.name.empty() ? Preparer::Items::counted : Preparer::Items::resumable),
+        reader_(source, stop, [this](const SourceJob& job) { return preparer_.prepare(job); }) {}
 
   int detach() {
     const bool as_json = options_.printing.shown == Printer::Shown::records;
@@ -47,7 +44,7 @@ class BatchRun {
           fmt::format(R"({{"id":{},"batch":{},"status":"{}"}})", number(job.id), batch, status_name(job.status)));
     });
     submit(submitter);
-    if (failure_) return give_up(failure_, submitter);
+    if (failure_) return report_and_rethrow(failure_, submitter);
     if (status_ != 0) return status_;
     if (!as_json) console::out_line(printable(name_));
     const auto skipped = submitter.skipped();
@@ -59,19 +56,21 @@ class BatchRun {
     return 0;
   }
 
-  int attend() {
-    using enum Ledger::Records;
-    Ledger ledger(options_.printing.shown == Printer::Shown::records ? all
-                  : options_.folder != nullptr                       ? of_jobs_with_outputs
-                                                                     : none);
-    auto submitter = make_submitter(&ledger, {});
-    Collector collector(client_, ledger,
-                        {name_, at_start_.cursor, survey_ ? std::optional<std::int64_t>(survey_->jobs) : std::nullopt,
-                         options_.printing, options_.progress_bar, options_.folder});
+  int run_to_end() {
+    using enum PendingJobs::Records;
+    PendingJobs pending(options_.printing.shown == Printer::Shown::records ? all
+                        : options_.folder                                  ? of_jobs_with_outputs
+                                                                           : none);
+    auto submitter = make_submitter(&pending, {});
+    const bool with_contents = options_.printing.shown == Printer::Shown::output || options_.folder;
+    Report report(client_, options_.printing, std::move(options_.folder));
+    Collector collector(client_, pending, report,
+                        {name_, at_start_.cursor, facts_ ? std::optional(facts_->jobs) : std::nullopt,
+                         options_.progress_bar, with_contents});
     std::jthread submitting([&] {
       submit(submitter);
       if (failure_) stop_.raise();
-      ledger.end_submitting();
+      pending.end_submitting();
     });
     std::exception_ptr failure;
     try {
@@ -82,19 +81,17 @@ class BatchRun {
       failure = std::current_exception();
     }
     stop_.raise();
-    ledger.close();
+    pending.close();
     submitting.join();
 
     if (status_ != 0 && submitter.admitted() == 0) return status_;
-    if (options_.folder != nullptr) options_.folder->report_collisions();
-    const auto& summary = collector.summary();
     const bool is_cut_short = failure || failure_;
-    if (!is_cut_short || summary.counts().total() + summary.skipped() > 0) summary.print(subject());
-    if (is_cut_short) return give_up(failure ? failure : failure_, submitter);
+    if (!is_cut_short || report.summary.counts().total() + report.summary.skipped() > 0)
+      report.print_summary(subject());
+    if (is_cut_short) return report_and_rethrow(failure ? failure : failure_, submitter);
     note_other_jobs(submitter);
     advise(collector);
-    if (status_ != 0) return status_;
-    return summary.all_succeeded() ? collector.delivery_status() : 1;
+    return status_ != 0 ? status_ : report.exit_status();
   }
 
  private:
@@ -108,16 +105,18 @@ class BatchRun {
     }
   }
 
-  Submitter make_submitter(Ledger* ledger, std::function<void(const client::Admission&)> on_admitted) {
+  Submitter make_submitter(PendingJobs* pending, std::function<void(const client::Admission&)> on_admitted) {
     return {client_.another(),
             source_,
-            {name_, at_start_.counts.total() > 0, options_.when_full, ledger, std::move(on_admitted)}};
+            {name_, at_start_.counts.total() > 0, options_.when_full, pending, std::move(on_admitted)}};
   }
 
   // Sets status_ for a bad line, and failure_ for anything else.
   void submit(Submitter& submitter) {
     try {
-      submitter.submit_all(preparer_);
+      // Only the supervisor knows whether a key is taken. With full groups, a short file goes in whole or not at all.
+      using enum Submitter::Reader::Await;
+      submitter.submit_all(reader_, facts_ && facts_->has_keys ? full_group : any_job);
       submitted_all_ = true;
     } catch (const Error& failure) {
       if (!is_bad_input(failure)) {
@@ -134,7 +133,7 @@ class BatchRun {
     }
   }
 
-  // Where the batch's jobs and this run's are not the same.
+  // Says where the batch's jobs and this run's are not the same.
   void note_other_jobs(const Submitter& submitter) const {
     if (const auto count = submitter.elsewhere(); count > 0) {
       console::notice(
@@ -171,7 +170,7 @@ class BatchRun {
   }
 
   // Says what goes on without this program, and passes the failure on.
-  [[noreturn]] int give_up(const std::exception_ptr& failure, const Submitter& submitter) const {
+  [[noreturn]] int report_and_rethrow(const std::exception_ptr& failure, const Submitter& submitter) const {
     std::string state = fmt::format("{} went in", console::counted(submitter.admitted(), "job"));
     if (const auto counts = counts_now()) {
       state += fmt::format(", of which {} are still running and {} queued", (*counts)[State::running],
@@ -188,7 +187,7 @@ class BatchRun {
     std::rethrow_exception(failure);
   }
 
-  // Only for a closing remark, which is not worth waiting for a supervisor that has gone.
+  // The counts serve only a closing notice, which is not worth waiting for a supervisor that has gone.
   [[nodiscard]] std::optional<client::Counts> counts_now() const {
     auto brief = client_.options();
     brief.stop = nullptr;
@@ -209,12 +208,13 @@ class BatchRun {
   client::Client& client_;
   client::StopFlag& stop_;
   JobSource& source_;
-  const RunOptions& options_;
+  RunOptions& options_;
   std::string name_;
-  std::optional<Survey> survey_;
+  std::optional<SourceFacts> facts_;
   client::BatchState at_start_;
   Preparer preparer_;
-  // These three are the submitting thread's until it has ended.
+  Submitter::Reader reader_;
+  // These three members are the submitting thread's until it has ended.
   bool submitted_all_ = false;
   int status_ = 0;
   std::exception_ptr failure_;
@@ -222,9 +222,9 @@ class BatchRun {
 
 }  // namespace
 
-int run_batch(client::Client& client, client::StopFlag& stop, JobSource& source, const RunOptions& options) {
+int run_batch(client::Client& client, client::StopFlag& stop, JobSource& source, RunOptions options) {
   BatchRun run(client, stop, source, options);
-  return options.detach ? run.detach() : run.attend();
+  return options.detach ? run.detach() : run.run_to_end();
 }
 
 }  // namespace cordon::batch

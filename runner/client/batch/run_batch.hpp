@@ -17,13 +17,13 @@ struct RunOptions {
   bool detach = false;
   Printer::Options printing;
   bool progress_bar = true;
-  // Null to leave the outputs with the supervisor.
-  client::OutputFolder* folder = nullptr;
-  // Added to the commands that it suggests, such as " --tenant shop".
+  // Without a folder, the outputs stay with the supervisor.
+  std::optional<client::OutputFolder> folder;
+  // Added to the commands that notices suggest, such as " --tenant shop".
   std::string common_options;
 };
 
 // Returns the exit status. `stop` is the flag of the client and of the source; it is raised by the end.
-int run_batch(client::Client& client, client::StopFlag& stop, JobSource& source, const RunOptions& options);
+int run_batch(client::Client& client, client::StopFlag& stop, JobSource& source, RunOptions options);
 
 }  // namespace cordon::batch

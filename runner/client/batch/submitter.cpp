@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runner/client/batch/survey.hpp"
+#include "runner/client/batch/validation.hpp"
 
 namespace cordon::batch {
 namespace {
@@ -21,12 +21,12 @@ void check_not_blocked(const client::BatchState& batch) {
 Submitter::Submitter(client::Client client, const JobSource& source, Options options)
     : client_(std::move(client)), source_(source), options_(std::move(options)), room_(options_.when_full) {}
 
-void Submitter::submit_all(Preparer& preparer) {
+void Submitter::submit_all(Reader& reader, Reader::Await what) {
   for (bool ended = false; !ended;) {
-    auto group = preparer.take(1s);
+    auto group = reader.take(1s, what);
     ended = group.is_last;
     if (group.jobs.empty() && !ended) {
-      check_still_wanted();
+      check_not_stopped();
       continue;
     }
     if (options_.resumed) mark_known(group.jobs);
@@ -35,7 +35,7 @@ void Submitter::submit_all(Preparer& preparer) {
 }
 
 // While a pipe is silent, there is no submission for the supervisor to refuse.
-void Submitter::check_still_wanted() {
+void Submitter::check_not_stopped() {
   const auto batch = get_batch(client_, options_.batch);
   if (!batch.called_off && !batch.stopped) return;
   throw error(Code::batch_stopped, "batch {} {}", quoted(options_.batch),
@@ -55,23 +55,23 @@ void Submitter::mark_known(Jobs jobs) {
 
 void Submitter::submit_group(Jobs jobs, bool is_last) {
   constexpr std::size_t least_after_refusal = 64;
-  for (int vanished = 0;;) {
+  for (int upload_repeats = 0;;) {
     const auto part = jobs.first(std::min(jobs.size(), request_size_));
     const auto [accepted, refusal] = send(part, is_last && part.size() == jobs.size());
     const auto rest = part.subspan(accepted.size());
     jobs = jobs.subspan(accepted.size());
-    if (!accepted.empty()) vanished = 0;
+    if (!accepted.empty()) upload_repeats = 0;
 
     if (!refusal) {
       request_size_ = std::min(2 * request_size_, max_bulk_lines);
       if (jobs.empty()) return;
-    } else if (refusal->code == Code::unknown_file && ++vanished <= client::most_upload_repeats) {
+    } else if (refusal->code == Code::unknown_file && ++upload_repeats <= client::most_upload_repeats) {
       for (auto& job : rest) {
         job.is_known = false;
         uploader_.forget(job.files);
       }
     } else if (lacks_space(*refusal) && rest.size() > 1) {
-      // The first of them may fit, and will make room for the others.
+      // The first jobs may fit, and will make room for the others.
       request_size_ = rest.size() / 2;
     } else if (is_temporary(refusal->code)) {
       if (!lacks_space(*refusal)) request_size_ = std::clamp(2 * accepted.size(), least_after_refusal, max_bulk_lines);
@@ -89,8 +89,8 @@ void Submitter::submit_group(Jobs jobs, bool is_last) {
 
 client::BulkAnswer Submitter::send(Jobs jobs, bool is_last) {
   client_.check_stop();
-  auto* ledger = options_.ledger;
-  if (ledger != nullptr) ledger->await_window();
+  auto* pending = options_.pending;
+  if (pending != nullptr) pending->await_window();
   std::string lines;
   std::vector<client::LocalFilePtr> files;
   for (const auto& job : jobs) {
@@ -105,13 +105,13 @@ client::BulkAnswer Submitter::send(Jobs jobs, bool is_last) {
     return {.refused = failure};
   }
 
-  if (ledger != nullptr) ledger->begin_request();
+  if (pending != nullptr) pending->begin_request();
   try {
     answer = submit_lines(client_, lines, {options_.batch, is_last});
   } catch (const Error& failure) {
     answer.refused = failure;
   }
-  if (ledger != nullptr) ledger->end_request(jobs, answer.jobs);
+  if (pending != nullptr) pending->end_request(jobs, answer.jobs);
   for (const auto& job : answer.jobs) {
     ++admitted_;
     if (job.status == client::Admitted::skipped) ++skipped_;
@@ -126,7 +126,7 @@ void Submitter::wait_for_room(const Error& refusal) {
   const bool ends_with_jobs =
       refusal.code == Code::queue_full || refusal.code == Code::quota_queued || lacks_space(refusal);
   if (!ends_with_jobs) return client::sleep_for(pause, client_.options().stop);
-  if (options_.ledger != nullptr) return options_.ledger->await_progress(pause);
+  if (options_.pending != nullptr) return options_.pending->await_progress(pause);
 
   // Short jobs would empty a small queue long before the pause is over.
   const auto end = steady_now() + pause;

@@ -4,30 +4,31 @@
 #include <functional>
 #include <span>
 
-#include "runner/client/batch/ledger.hpp"
+#include "runner/client/batch/pending_jobs.hpp"
+#include "runner/client/batch/read_ahead.hpp"
 #include "runner/client/uploader.hpp"
-#include "runner/protocol/api_limits.hpp"
 
 namespace cordon::batch {
 
 class Submitter {
  public:
+  using Reader = ReadAhead<PreparedJob>;
   struct Options {
     std::string batch;
     // Whether the batch had jobs before this run.
     bool resumed = false;
     client::WhenFull when_full = client::WhenFull::wait;
     // Null if nobody waits for the results.
-    Ledger* ledger = nullptr;
+    PendingJobs* pending = nullptr;
     std::function<void(const client::Admission&)> on_admitted;
   };
 
   Submitter(client::Client client, const JobSource& source, Options options);
 
   // Returns when every job is in and the batch is closed.
-  void submit_all(Preparer& preparer);
+  void submit_all(Reader& reader, Reader::Await what);
 
-  // With the skipped ones, and those whose keys belong to jobs outside the batch.
+  // admitted() includes the skipped jobs, and those whose keys belong to jobs outside the batch.
   [[nodiscard]] std::int64_t admitted() const { return admitted_; }
   [[nodiscard]] std::int64_t skipped() const { return skipped_; }
   [[nodiscard]] std::int64_t elsewhere() const { return elsewhere_; }
@@ -35,7 +36,7 @@ class Submitter {
  private:
   using Jobs = std::span<PreparedJob>;
 
-  void check_still_wanted();
+  void check_not_stopped();
   void mark_known(Jobs jobs);
   void submit_group(Jobs jobs, bool is_last);
   client::BulkAnswer send(Jobs jobs, bool is_last);
@@ -46,7 +47,7 @@ class Submitter {
   Options options_;
   client::Uploader uploader_;
   client::RoomWait room_;
-  // Shrinks to what finds room, so that a full queue is not sent the same lines over and over.
+  // The size shrinks to what finds room, so that a full queue is not sent the same lines over and over.
   std::size_t request_size_ = max_bulk_lines;
   std::int64_t admitted_ = 0;
   std::int64_t skipped_ = 0;

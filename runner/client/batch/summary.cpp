@@ -19,8 +19,8 @@ std::string brief_work(const client::Record& record) {
 void Summary::add(const client::Record& record) {
   ++counts_[record.state];
   if (record.state == State::failed) {
-    auto& alike = failures_[record.reason];
-    if (alike.count++ == 0) alike.example = fmt::format("job {}: {}", number(record.id), record.message);
+    auto& tally = failures_[record.reason];
+    if (tally.count++ == 0) tally.example = fmt::format("job {}: {}", number(record.id), record.message);
   }
   if (!record.files_left.empty() && left_files_.count++ == 0) left_files_.example = describe_files_left(record);
 }
@@ -29,8 +29,8 @@ void Summary::print(std::string_view subject) const {
   auto outcome = counts_.total() > 0 || skipped_ == 0 ? counts_.describe() : "";
   if (skipped_ > 0) outcome += fmt::format("{}{} skipped as done before", outcome.empty() ? "" : ", ", skipped_);
   console::notice("{}: {} in {}", subject, outcome, to_string(elapsed()));
-  for (const auto& [reason, alike] : failures_) {
-    console::notice("  {} {}, {}{}", alike.count, name(reason), alike.count > 1 ? "first " : "", alike.example);
+  for (const auto& [reason, tally] : failures_) {
+    console::notice("  {} {}, {}{}", tally.count, name(reason), tally.count > 1 ? "first " : "", tally.example);
   }
   if (left_files_.count > 0) console::notice(left_files_.example);
   if (left_files_.count > 1) console::notice("{} left files too", console::counted(left_files_.count - 1, "other job"));

@@ -12,7 +12,7 @@ namespace cordon::batch {
 class Summary {
  public:
   void add(const client::Record& record);
-  // A job that succeeded in an earlier run.
+  // Counts a job that succeeded in an earlier run.
   void add_skipped() { ++skipped_; }
 
   [[nodiscard]] const client::Counts& counts() const { return counts_; }
@@ -20,11 +20,11 @@ class Summary {
   [[nodiscard]] Duration elapsed() const { return steady_now() - start_; }
   [[nodiscard]] bool all_succeeded() const { return counts_[State::succeeded] == counts_.total(); }
 
-  // To stderr. The subject is like `batch "thumbs"`.
+  // Prints to stderr. The subject is like `batch "thumbs"`.
   void print(std::string_view subject) const;
 
  private:
-  struct Alike {
+  struct Tally {
     std::int64_t count = 0;
     std::string example;
   };
@@ -32,8 +32,8 @@ class Summary {
   Instant start_ = steady_now();
   client::Counts counts_;
   std::int64_t skipped_ = 0;
-  std::map<Reason, Alike> failures_;
-  Alike left_files_;
+  std::map<Reason, Tally> failures_;
+  Tally left_files_;
 };
 
 // The job's command or plugin, cut short.

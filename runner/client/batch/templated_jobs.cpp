@@ -30,7 +30,7 @@ class TemplatedJobs final : public JobSource {
  public:
   TemplatedJobs(JobTemplate job, std::unique_ptr<ItemSource> items, std::optional<client::Client> supervisor)
       : items_(std::move(items)), supervisor_(std::move(supervisor)) {
-    // Their normal form would spoil {//}.
+    // parse_job() would normalise the output paths, which spoils {//}.
     std::vector<std::string> outputs;
     if (const auto* given = job.fields.if_contains("outputs")) fields::read(*given, outputs);
     job.fields.erase("outputs");
@@ -109,7 +109,7 @@ class TemplatedJobs final : public JobSource {
     auto& draft = job_.draft;
     const auto program = draft.local_program();
     if (program.empty() || (supervisor_ && client::inherits(*supervisor_, draft.spec.after, program))) return;
-    // An input of each item may have that name.
+    // An input of each item may have the program's name.
     if (std::ranges::any_of(inputs_, [&](const auto& input) {
           return input.second.is_constant() &&
                  std::filesystem::path(input.second.expand({})).lexically_normal() == program;
@@ -185,14 +185,6 @@ class TemplatedJobs final : public JobSource {
 std::unique_ptr<JobSource> templated_jobs(JobTemplate job, std::unique_ptr<ItemSource> items,
                                           std::optional<client::Client> supervisor) {
   return std::make_unique<TemplatedJobs>(std::move(job), std::move(items), std::move(supervisor));
-}
-
-void set_stdin_of_item(client::JobDraft& job, const std::string& path) {
-  std::error_code absent;
-  if (path == "-" || (path != "/dev/null" && std::filesystem::is_other(path, absent))) {
-    throw error(Code::invalid, "the stdin of one job in a batch must be a regular file, which {} is not", quoted(path));
-  }
-  job.set_stdin(path, nullptr);
 }
 
 }  // namespace cordon::batch

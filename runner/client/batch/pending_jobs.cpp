@@ -1,4 +1,4 @@
-#include "runner/client/batch/ledger.hpp"
+#include "runner/client/batch/pending_jobs.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -12,66 +12,66 @@ constexpr Bytes most_bytes_ahead = 1_GiB;
 
 }  // namespace
 
-bool Ledger::window_is_open() const {
-  if (pending_.empty() && news_.skipped.empty()) return true;
+bool PendingJobs::window_is_open() const {
+  if (pending_.empty() && update_.skipped.empty()) return true;
   // However large their files, the next jobs must be there when the running ones end.
   const bool has_enough_files = pending_bytes_ > most_bytes_ahead && pending_.size() > 2 * running_;
-  return !has_enough_files && pending_.size() + news_.skipped.size() + held_ < most_jobs_ahead;
+  return !has_enough_files && pending_.size() + update_.skipped.size() + held_ < most_jobs_ahead;
 }
 
-void Ledger::await_window() {
+void PendingJobs::await_window() {
   std::unique_lock lock(mutex_);
   for_submitter_.wait(lock, [&] { return closed_ || window_is_open(); });
   if (closed_) throw client::Stopped();
 }
 
-void Ledger::await_progress(Duration limit) {
+void PendingJobs::await_progress(Duration limit) {
   std::unique_lock lock(mutex_);
   const auto before = pending_.size();
   for_submitter_.wait_for(lock, limit, [&] { return closed_ || (before > 0 && pending_.size() <= before / 2); });
   if (closed_) throw client::Stopped();
 }
 
-void Ledger::begin_request() {
+void PendingJobs::begin_request() {
   const std::lock_guard lock(mutex_);
   ++request_marks_;
 }
 
-void Ledger::end_request(std::span<const PreparedJob> jobs, std::span<const client::Admission> admissions) {
+void PendingJobs::end_request(std::span<const PreparedJob> jobs, std::span<const client::Admission> admissions) {
   using enum client::Admitted;
   const std::lock_guard lock(mutex_);
   for (std::size_t i = 0; i < admissions.size(); ++i) {
     const auto& job = jobs[i];
     const auto [id, status] = admissions[i];
     if (status == skipped && wanted_ != Records::all && (wanted_ == Records::none || !job.has_outputs)) {
-      news_.skipped.push_back(job.index);
+      update_.skipped.push_back(job.index);
       continue;
     }
     const Entry entry{job.index, job.is_known ? Bytes{} : job.new_bytes, status == skipped, status == elsewhere};
     pending_.emplace(id, entry);
     pending_bytes_ += entry.uploaded;
-    if (status != created && status != retried) news_.to_look_up.push_back(id);
+    if (status != created && status != retried) update_.to_look_up.push_back(id);
   }
   admitted_ += admissions.size();
   ++request_marks_;
   for_collector_.notify_all();
 }
 
-void Ledger::end_submitting() {
+void PendingJobs::end_submitting() {
   const std::lock_guard lock(mutex_);
   submitting_ = false;
   for_collector_.notify_all();
 }
 
-Ledger::News Ledger::await_news(Duration limit) {
+PendingJobs::Update PendingJobs::await_update(Duration limit) {
   std::unique_lock lock(mutex_);
-  for_collector_.wait_for(lock, limit, [&] { return !submitting_ || !pending_.empty() || !news_.skipped.empty(); });
-  news_.pending = pending_.size();
-  if (!submitting_) news_.total = admitted_;
-  return std::exchange(news_, {});
+  for_collector_.wait_for(lock, limit, [&] { return !submitting_ || !pending_.empty() || !update_.skipped.empty(); });
+  update_.pending = pending_.size();
+  if (!submitting_) update_.total = admitted_;
+  return std::exchange(update_, {});
 }
 
-std::vector<Ledger::Entry> Ledger::settle(JobId id) {
+std::vector<PendingJobs::Entry> PendingJobs::take(JobId id) {
   std::unique_lock lock(mutex_);
   if (const auto mark = request_marks_; mark % 2 == 1 && !pending_.contains(id)) {
     for_collector_.wait(lock, [&] { return request_marks_ != mark || !submitting_; });
@@ -86,7 +86,7 @@ std::vector<Ledger::Entry> Ledger::settle(JobId id) {
   return entries;
 }
 
-std::vector<JobId> Ledger::pending_ids() {
+std::vector<JobId> PendingJobs::pending_ids() {
   const std::lock_guard lock(mutex_);
   std::vector<JobId> ids;
   ids.reserve(pending_.size());
@@ -94,14 +94,14 @@ std::vector<JobId> Ledger::pending_ids() {
   return ids;
 }
 
-void Ledger::report(std::size_t held, std::size_t running) {
+void PendingJobs::note_progress(std::size_t held, std::size_t running) {
   const std::lock_guard lock(mutex_);
   held_ = held;
   running_ = std::max(running_, running);
   for_submitter_.notify_all();
 }
 
-void Ledger::close() {
+void PendingJobs::close() {
   const std::lock_guard lock(mutex_);
   closed_ = true;
   for_submitter_.notify_all();

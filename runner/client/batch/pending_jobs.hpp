@@ -1,4 +1,4 @@
-// The jobs that one thread has submitted and another has yet to see end. It bounds how far the first runs ahead.
+// The jobs that one thread has submitted and another has yet to see end. Submitting waits while they are many.
 #pragma once
 
 #include <condition_variable>
@@ -13,18 +13,18 @@
 
 namespace cordon::batch {
 
-class Ledger {
+class PendingJobs {
  public:
   struct Entry {
     std::size_t index = 0;
     Bytes uploaded;
     bool skipped = false;
-    // Its key belongs to a job outside the batch.
+    // The job's key belongs to a job outside the batch.
     bool elsewhere = false;
   };
 
   // What the batch's results will not tell.
-  struct News {
+  struct Update {
     // Jobs that may have ended before their line was submitted.
     std::vector<JobId> to_look_up;
     // The indexes of skipped jobs whose records nobody needs.
@@ -36,9 +36,9 @@ class Ledger {
 
   enum class Records { of_jobs_with_outputs, all, none };
   // `wanted` says which skipped jobs are looked up.
-  explicit Ledger(Records wanted) : wanted_(wanted) {}
+  explicit PendingJobs(Records wanted) : wanted_(wanted) {}
 
-  // For the submitting thread. The waits throw Stopped once the ledger is closed.
+  // For the submitting thread. The waits throw Stopped after close().
   void await_window();
   // Returns early when half of the pending jobs have ended.
   void await_progress(Duration limit);
@@ -47,13 +47,13 @@ class Ledger {
   void end_submitting();
 
   // For the collecting thread. Waits, up to the limit, while there is nothing to do.
-  News await_news(Duration limit);
-  // Strikes out the job, once for each line that has it. A result can overtake the answer to its submission, so this
-  // waits for a request that is under way.
-  std::vector<Entry> settle(JobId id);
+  Update await_update(Duration limit);
+  // Removes and returns the job's entries, one for each line that has it. A result can overtake the answer to its
+  // submission, so this waits for a request that is under way.
+  std::vector<Entry> take(JobId id);
   [[nodiscard]] std::vector<JobId> pending_ids();
   // `held` results wait for their turn to be printed.
-  void report(std::size_t held, std::size_t running);
+  void note_progress(std::size_t held, std::size_t running);
   void close();
 
  private:
@@ -65,11 +65,11 @@ class Ledger {
   std::condition_variable for_collector_;
   std::unordered_multimap<JobId, Entry> pending_;
   Bytes pending_bytes_;
-  News news_;
+  Update update_;
   std::size_t admitted_ = 0;
   std::size_t held_ = 0;
   std::size_t running_ = 0;
-  // Odd while one is under way.
+  // Counts the beginnings and ends of requests, so it is odd while a request is under way.
   std::uint64_t request_marks_ = 0;
   bool submitting_ = true;
   bool closed_ = false;

@@ -5,13 +5,13 @@
 
 namespace cordon::batch {
 
-struct Survey {
-  std::size_t jobs = 0;
+struct SourceFacts {
+  std::int64_t jobs = 0;
   bool has_keys = false;
 };
 
 // Throws for the first bad job, and else rewinds the source. Without a supervisor, its configuration is not checked.
-Survey survey(JobSource& source, client::Client* supervisor);
+SourceFacts validate_source(JobSource& source, client::Client* supervisor);
 
 // The supervisor's error for a line of a request, as one for that place in the source.
 Error at_place(const Error& failure, std::string_view place);

@@ -1,10 +1,10 @@
-#include "runner/client/batch/survey.hpp"
+#include "runner/client/batch/validation.hpp"
 
 #include <tuple>
 #include <utility>
 
+#include "runner/client/batch/job_keys.hpp"
 #include "runner/client/batches.hpp"
-#include "runner/client/digest_map.hpp"
 #include "runner/protocol/api_limits.hpp"
 
 namespace cordon::batch {
@@ -17,7 +17,7 @@ class ConfigurationCheck {
 
   void add(const SourceJob& job) {
     const auto& spec = job.draft.spec;
-    for (const auto& batch : spec.after_batch) check_batch_exists(batch, job.line);
+    for (const auto& batch : spec.after_batch) check_batch_exists(batch);
     const bool has_inputs = !job.draft.inputs.empty() || !spec.inputs.empty() || !spec.after.empty();
     const auto judged = [](auto& of) {
       return std::tie(of.plugin, of.params, of.limits, of.mounts, of.network, of.pool, of.learn);
@@ -55,12 +55,12 @@ class ConfigurationCheck {
   }
 
  private:
-  void check_batch_exists(const std::string& name, std::size_t line) {
+  void check_batch_exists(const std::string& name) {
     if (seen_.increment(client::fingerprint("batch " + name)) > 1) return;
     try {
       client::get_batch(supervisor_, name);
     } catch (const Error& failure) {
-      throw failure.within("after_batch").within(source_.place(line));
+      throw failure.within("after_batch");
     }
   }
 
@@ -73,16 +73,12 @@ class ConfigurationCheck {
   std::vector<std::size_t> lines_;
 };
 
-void check_whole_job(const client::JobDraft& job, client::DigestMap& keys) {
+void check_whole_job(const client::JobDraft& job, JobKeys& keys) {
   const auto files = job.files();
   if (files.empty() && job.spec.key.empty() && job.spec.stdin_text.empty()) return;
   for (const auto& file : files) file->check_readable();
   const auto text = job.to_json();
-  if (job.spec.key.empty()) return;
-  const auto mark = client::fingerprint(text);
-  if (keys.claim(client::fingerprint(job.spec.key), mark) != mark) {
-    throw error(Code::key_reused, "an earlier line gives the key {} to a different job", quoted(job.spec.key));
-  }
+  if (!job.spec.key.empty()) keys.claim(job.spec.key, text);
 }
 
 }  // namespace
@@ -92,25 +88,21 @@ Error at_place(const Error& failure, std::string_view place) {
   if (const auto prefix = fmt::format("line {}: ", failure.line); cause.starts_with(prefix)) {
     cause.remove_prefix(prefix.size());
   }
-  return error(failure.code, "{}: {}", place, cause);
+  auto placed = error(failure.code, "{}: {}", place, cause);
+  placed.line = failure.line;
+  return placed;
 }
 
-Survey survey(JobSource& source, client::Client* supervisor) {
-  Survey found;
-  client::DigestMap keys;
+SourceFacts validate_source(JobSource& source, client::Client* supervisor) {
+  SourceFacts found;
+  JobKeys keys;
   std::optional<ConfigurationCheck> configuration;
   if (supervisor != nullptr) configuration.emplace(source, *supervisor);
-  while (const auto* job = source.next()) {
-    if (client::caught_signal() != 0) throw client::Stopped();
-    try {
-      check_whole_job(job->draft, keys);
-    } catch (const Error& failure) {
-      throw failure.within(source.place(job->line));
-    }
-    if (configuration) configuration->add(*job);
-    ++found.jobs;
-    found.has_keys |= !job->draft.spec.key.empty();
-  }
+  found.jobs = for_each_job(source, [&](const SourceJob& job) {
+    check_whole_job(job.draft, keys);
+    if (configuration) configuration->add(job);
+    found.has_keys |= !job.draft.spec.key.empty();
+  });
   if (configuration) configuration->flush();
   source.rewind();
   return found;
