@@ -5,5 +5,5 @@ foreach(version RANGE 1 2)
 endforeach()
 file(CONFIGURE OUTPUT migrations.inc CONTENT "@migrations@" @ONLY)
 
-cordon_library(cordon_store LINK cordon_base ${SQLITECPP_LIBRARY} SQLite::SQLite3 Threads::Threads)
+cordon_library(cordon_store LINK cordon_base SQLite::SQLite3 Threads::Threads)
 target_include_directories(cordon_store PRIVATE ${PROJECT_BINARY_DIR})

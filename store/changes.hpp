@@ -1,4 +1,4 @@
-// What a commit changed, for those who keep state in memory or wait for it.
+// What a commit changed. The supervisor updates its memory from this, and wakes waiting clients.
 #pragma once
 
 #include <map>
@@ -37,7 +37,7 @@ struct Ended {
   bool withdrawn = false;
 };
 
-// A failed job was removed, and its message must go too.
+// A failed job was removed, so its message must leave the list of recent failures.
 struct FailureErased {
   JobId job{};
 };
@@ -56,7 +56,7 @@ struct Changes {
   bool garbage = false;
   // A reader kept the write-ahead log from being emptied.
   bool log_holds_erased = false;
-  // Zero if nothing was written.
+  // How long the commit took; zero if it wrote nothing.
   Duration commit_time{};
 };
 

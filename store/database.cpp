@@ -2,8 +2,6 @@
 
 #include <sqlite3.h>
 
-#include <SQLiteCpp/Database.h>
-
 namespace cordon::store {
 namespace {
 
@@ -32,13 +30,8 @@ Code code_of(int result) {
                       fmt::format("the database failed: {}", sqlite3_errmsg(connection)));
 }
 
-template <class Call>
-decltype(auto) translated(Call call) {
-  try {
-    return call();
-  } catch (const SQLite::Exception& failure) {
-    throw DatabaseError(code_of(failure.getErrorCode()), fmt::format("the database failed: {}", failure.what()));
-  }
+void require_ok(sqlite3* connection, int result) {
+  if (result != SQLITE_OK) fail(connection);
 }
 
 }  // namespace
@@ -51,9 +44,7 @@ bool Query::step() {
   return result == SQLITE_ROW;
 }
 
-void Query::require_bound(int result) {
-  if (result != SQLITE_OK) fail(sqlite3_db_handle(statement_));
-}
+void Query::require_bound(int result) { require_ok(sqlite3_db_handle(statement_), result); }
 
 void Query::bind(const std::string& text) {
   require_bound(sqlite3_bind_text64(statement_, ++bound_, text.data(), text.size(), SQLITE_STATIC, SQLITE_UTF8));
@@ -75,12 +66,15 @@ void Query::bind_null() { require_bound(sqlite3_bind_null(statement_, ++bound_))
 std::int64_t Query::integer_at(int column) { return sqlite3_column_int64(statement_, column); }
 bool Query::is_null_at(int column) { return sqlite3_column_type(statement_, column) == SQLITE_NULL; }
 
-Database::Database(const std::filesystem::path& file, Access access) {
+Database::Database(const std::filesystem::path& file, Access access) : connection_(nullptr, sqlite3_close) {
   // SQLite's memory statistics put every allocation of every thread under one lock.
   [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   const int flags = access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
-  connection_ = translated(
-      [&] { return std::make_unique<SQLite::Database>(file.string(), flags | SQLITE_OPEN_NOMUTEX, busy_timeout_ms); });
+  sqlite3* opened = nullptr;
+  const int result = sqlite3_open_v2(file.c_str(), &opened, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  connection_.reset(opened);
+  require_ok(opened, result);
+  sqlite3_busy_timeout(opened, busy_timeout_ms);
   checkpoint_on_close(false);
   execute(access == Access::read ? "PRAGMA cache_size = -512" : "PRAGMA cache_size = -6144");
   execute("PRAGMA temp_store = MEMORY");
@@ -91,26 +85,26 @@ Database::~Database() {
 }
 
 void Database::execute(const std::string& sql) {
-  translated([&] { return connection_->exec(sql); });
+  require_ok(connection_.get(), sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
 void Database::roll_back() noexcept {
-  if (sqlite3_get_autocommit(connection_->getHandle()) == 0) connection_->tryExec("ROLLBACK");
+  if (sqlite3_get_autocommit(connection_.get()) == 0)
+    sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
 void Database::checkpoint_on_close(bool enabled) {
-  sqlite3_db_config(connection_->getHandle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, enabled ? 0 : 1, nullptr);
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, enabled ? 0 : 1, nullptr);
 }
 
 sqlite3_stmt* Database::prepare(const char* sql) {
   auto& statement = statements_[sql];
-  sqlite3* handle = connection_->getHandle();
-  if (statement == nullptr && sqlite3_prepare_v2(handle, sql, -1, &statement, nullptr) != SQLITE_OK) fail(handle);
+  if (statement == nullptr)
+    require_ok(connection_.get(), sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr));
   return statement;
 }
 
-std::int64_t Database::total_changes() { return sqlite3_total_changes64(connection_->getHandle()); }
-
-std::int64_t Database::changes() { return connection_->getChanges(); }
+std::int64_t Database::total_changes() { return sqlite3_total_changes64(connection_.get()); }
+std::int64_t Database::changes() { return sqlite3_changes64(connection_.get()); }
 
 }  // namespace cordon::store

@@ -17,10 +17,8 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 
+struct sqlite3;
 struct sqlite3_stmt;
-namespace SQLite {
-class Database;
-}  // namespace SQLite
 
 namespace cordon::store {
 
@@ -34,13 +32,12 @@ struct Blob {
   std::string_view bytes;
 };
 
-// Binds as NULL if it is empty, which keeps it out of a partial index.
+// Empty text binds as NULL, which keeps its row out of a partial index.
 struct TextOrNull {
   const std::string* text;
 };
 
-// A statement in use. It is reset when this ends, and the same SQL cannot be in use twice. It calls SQLite itself,
-// since SQLiteCpp's Column costs two atomic operations for each value read.
+// A cached statement in use, which the destructor resets. The same SQL cannot be in use twice at once.
 class Query {
  public:
   explicit Query(sqlite3_stmt* statement) : statement_(statement) {}
@@ -57,7 +54,7 @@ class Query {
     return value;
   }
 
-  // Not copied: the value must outlive the query.
+  // The value is not copied, so it must outlive the query.
   template <class T>
   void bind(const T& value) {
     if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
@@ -147,7 +144,7 @@ class Database {
   }
 
   std::int64_t total_changes();
-  // Several statements, not cached.
+  // Runs one or more statements, without caching them.
   void execute(const std::string& sql);
   // Does nothing if SQLite has already ended the transaction.
   void roll_back() noexcept;
@@ -158,11 +155,11 @@ class Database {
   sqlite3_stmt* prepare(const char* sql);
   std::int64_t changes();
 
-  std::unique_ptr<SQLite::Database> connection_;
+  std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;
 };
 
-// While it lives, reads see one state of the database.
+// A read transaction: all queries see one state of the database.
 class Snapshot {
  public:
   explicit Snapshot(Database& db) : db_(db) { db.run("BEGIN"); }

@@ -7,7 +7,8 @@
 namespace cordon::store {
 namespace {
 
-enum class EdgeState { waiting, met, broken };
+// The numbers are stored.
+enum class EdgeState { waiting = 0, met = 1, broken = 2 };
 
 struct Edge {
   JobId child{};
@@ -39,7 +40,7 @@ void move_edge(Transaction& tx, std::int64_t parent, const Edge& edge, JobRow& c
   count_edge(child, state, +1);
 }
 
-EdgeState settle_edge(const JobRow& parent, JobRow& child, Needs needs) {
+EdgeState resolve_edge(const JobRow& parent, JobRow& child, Needs needs) {
   if (!is_finished(parent.progress.state)) return EdgeState::waiting;
   if (needs == Needs::ending) return EdgeState::met;
   if (parent.progress.state != State::succeeded) return EdgeState::broken;
@@ -50,7 +51,7 @@ EdgeState settle_edge(const JobRow& parent, JobRow& child, Needs needs) {
 }  // namespace
 
 void depend_on_job(Transaction& tx, JobRow& child, const JobRow& parent, Needs needs) {
-  add_edge(tx, node_of(parent.id), child, needs, settle_edge(parent, child, needs));
+  add_edge(tx, node_of(parent.id), child, needs, resolve_edge(parent, child, needs));
 }
 
 void depend_on_batch(Transaction& tx, JobRow& child, const Batch& batch) {
@@ -86,7 +87,7 @@ std::vector<JobRow> parent_ended(Transaction& tx, const JobRow& parent) {
   for (const auto& edge : edges_from(tx.db, node_of(parent.id))) {
     if (edge.state != EdgeState::waiting) continue;
     auto& child = children.emplace_back(find_job(tx.db, edge.child).value());
-    move_edge(tx, node_of(parent.id), edge, child, settle_edge(parent, child, edge.needs));
+    move_edge(tx, node_of(parent.id), edge, child, resolve_edge(parent, child, edge.needs));
   }
   return children;
 }
@@ -139,14 +140,14 @@ bool has_dependents(Database& db, JobId parent) {
 }
 
 void forget_dependencies(Transaction& tx, const JobRow& child) {
-  struct Former {
+  struct FormerParent {
     JobId id{};
-    bool bequeathed = false;
+    bool gave_inputs = false;
   };
   for (const auto& parent :
-       tx.db.all<Former>("DELETE FROM dependencies WHERE child = ? RETURNING parent, needs_success AND state = ?",
-                         child.id, EdgeState::met)) {
-    if (!parent.bequeathed || tx.db.exists("SELECT 1 FROM jobs WHERE id = ? AND NOT removed", parent.id)) continue;
+       tx.db.all<FormerParent>("DELETE FROM dependencies WHERE child = ? RETURNING parent, needs_success AND state = ?",
+                               child.id, EdgeState::met)) {
+    if (!parent.gave_inputs || tx.db.exists("SELECT 1 FROM jobs WHERE id = ? AND NOT removed", parent.id)) continue;
     if (!has_dependents(tx.db, parent.id)) detach_outputs(tx, child.tenant, parent.id);
   }
 }

@@ -1,5 +1,5 @@
-// The edges between a job and what it waits for. They keep the child's `blockers` and `broken` counts right, and leave
-// its change of state to the transitions.
+// The edges between a job and what it waits for. These functions keep the child's `blockers` and `broken` counts right;
+// transitions.hpp changes its state.
 #pragma once
 
 #include <vector>
@@ -8,13 +8,14 @@
 
 namespace cordon::store {
 
-enum class Needs { ending, success };
+// The numbers are stored, as needs_success.
+enum class Needs { ending = 0, success = 1 };
 
-// For a child that is not yet inserted.
+// These add an edge for a child whose row is not yet inserted.
 void depend_on_job(Transaction& tx, JobRow& child, const JobRow& parent, Needs needs);
 void depend_on_batch(Transaction& tx, JobRow& child, const Batch& batch);
 
-// Whether a new job in `batch` that waits for these would, through them, wait for its own batch.
+// Whether a new job in `batch` that waits for those jobs and batches would, through them, wait for its own batch.
 bool would_wait_for_itself(Database& db, BatchId batch, const std::vector<JobId>& jobs,
                            const std::vector<BatchId>& batches);
 
@@ -23,13 +24,13 @@ std::vector<JobRow> parent_ended(Transaction& tx, const JobRow& parent);
 std::vector<JobRow> parent_retried(Transaction& tx, JobId parent);
 std::vector<JobRow> batch_ended(Transaction& tx, BatchId batch);
 
-// A failed or cancelled job that this one needs.
+// A failed or cancelled job that the child needs to succeed.
 JobId broken_parent(Database& db, JobId child);
-// For people: "job 7 to succeed, and 2 more".
+// What the child waits for, in words: "job 7 to succeed, and 2 more".
 std::string describe_blockers(Database& db, const JobRow& child);
-// Whether a job that may still run has this one's outputs as inputs.
+// Whether a job that may still run has the parent's outputs as inputs.
 bool has_dependents(Database& db, JobId parent);
-// For a job that will never run again. The outputs of removed parents go with their last dependent.
+// Deletes the edges of a job that will never run again, and the outputs of removed parents that only it still needed.
 void forget_dependencies(Transaction& tx, const JobRow& child);
 
 }  // namespace cordon::store

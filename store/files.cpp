@@ -16,8 +16,8 @@ struct FileRow {
   Timestamp held_until;
   bool unclaimed = false;
 
-  [[nodiscard]] bool is_held(Timestamp now, Erase erase) const {
-    return held_until > now && (erase == Erase::after_hold || unclaimed);
+  [[nodiscard]] bool is_held(Timestamp now, Deletion deletion) const {
+    return held_until > now && (deletion == Deletion::after_hold || unclaimed);
   }
 };
 
@@ -33,7 +33,7 @@ std::optional<FileId> upload_with_digest(Database& db, TenantId tenant, const st
   return db.one<FileId>("SELECT id FROM files WHERE tenant = ? AND digest = ?", tenant, digest);
 }
 
-// An upload has a digest, and no user yet.
+// A file with a digest is an upload, and has no user yet. A file without one is a result.
 FileId insert_file(Transaction& tx, TenantId tenant, const std::string& digest, const Content& content) {
   const FileId file = next_id(tx.service().last_file);
   const bool spooled = !content.path.empty();
@@ -57,7 +57,7 @@ void delete_file(Transaction& tx, FileId file, const FileRow& row) {
     tx.note_garbage();
   } else {
     tx.db.run("DELETE FROM contents WHERE file = ?", file);
-    tx.note_erased(row.size);
+    tx.note_deleted(row.size);
   }
   Account& account = tx.account(row.tenant);
   (row.uploaded ? account.inputs : account.results) -= row.size;
@@ -99,7 +99,7 @@ void add_uploads(Transaction& tx, const std::string& tenant, const Quota& quota,
   for (const auto& upload : uploads) {
     const auto found = upload_with_digest(tx.db, account.id, upload.digest);
     const FileId file = found ? *found : insert_file(tx, account.id, upload.digest, *upload.content);
-    // A plain hold that has not run out stays plain.
+    // A running Hold::for_an_hour is not shortened to Hold::until_first_use.
     tx.db.run(
         "UPDATE files SET held_once = ?1 AND (held_once OR held_until <= ?2), held_until = ?3,"
         " unclaimed = NOT ?1 OR (unclaimed AND held_until > ?2) WHERE id = ?4",
@@ -123,10 +123,10 @@ FileId add_result_file(Transaction& tx, TenantId tenant, const Content& content)
   return insert_file(tx, tenant, {}, content);
 }
 
-void release_file(Transaction& tx, FileId file, Erase erase) {
+void release_file(Transaction& tx, FileId file, Deletion deletion) {
   if (!is_set(file)) return;
   const FileRow row = load_file(tx.db, file);
-  if (row.users == 1 && !row.is_held(tx.now(), erase)) return delete_file(tx, file, row);
+  if (row.users == 1 && !row.is_held(tx.now(), deletion)) return delete_file(tx, file, row);
   tx.db.run("UPDATE files SET users = users - 1 WHERE id = ?", file);
 }
 
@@ -150,29 +150,29 @@ void detach_outputs(Transaction& tx, TenantId tenant, JobId job) {
   tx.account(tenant).results -= output_names_charge(tx.db, job);
   for (const FileId file :
        tx.db.all<FileId>("DELETE FROM job_files WHERE job = ? AND role = ? RETURNING file", job, FileRole::output)) {
-    release_file(tx, file, Erase::now);
+    release_file(tx, file, Deletion::now);
   }
 }
 
 void release_inputs(Transaction& tx, JobId job) {
   for (const FileId file :
        tx.db.all<FileId>("SELECT file FROM job_files WHERE job = ? AND role != ?", job, FileRole::output)) {
-    release_file(tx, file, Erase::after_hold);
+    release_file(tx, file, Deletion::after_hold);
   }
-  // The job remembers a file that is still held, so that removing the job can erase it.
+  // The job remembers a file that is still held, so that removing the job can delete it.
   tx.db.run(
       "DELETE FROM job_files WHERE job = ?1 AND role != ?2"
       " AND NOT EXISTS (SELECT 1 FROM files WHERE id = file AND held_until > ?3)",
       job, FileRole::output, tx.now());
 }
 
-void detach_inputs(Transaction& tx, const JobRow& job, Erase erase) {
+void detach_inputs(Transaction& tx, const JobRow& job, Deletion deletion) {
   for (const FileId file : tx.db.all<FileId>("DELETE FROM job_files WHERE job = ? AND role != ? RETURNING file", job.id,
                                              FileRole::output)) {
     if (job.progress.state != State::succeeded) {
-      release_file(tx, file, erase);
+      release_file(tx, file, deletion);
     } else if (tx.db.exists("SELECT 1 FROM files WHERE id = ? AND users = 0", file)) {
-      if (const auto row = load_file(tx.db, file); !row.is_held(tx.now(), erase)) delete_file(tx, file, row);
+      if (const auto row = load_file(tx.db, file); !row.is_held(tx.now(), deletion)) delete_file(tx, file, row);
     }
   }
 }

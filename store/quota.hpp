@@ -9,7 +9,7 @@
 
 namespace cordon::store {
 
-// So much in each period. A zero period means no limit.
+// An amount for each period. A zero period means no limit.
 template <class Amount>
 struct Allowance {
   Amount amount{};
@@ -24,7 +24,7 @@ struct Quota {
   Allowance<Duration> cpu_budget;
 };
 
-// Names and commands count as storage only where there is much of them, as there can be in one job.
+// A job's names and command count as storage only beyond this size.
 inline constexpr Bytes free_text{512};
 inline constexpr Bytes small_row_size{32};
 constexpr Bytes beyond_free_text(Bytes size) { return size > free_text ? size - free_text : Bytes{}; }
@@ -35,13 +35,13 @@ struct PoolRoom {
   std::int64_t capacity = 0;
 };
 
-// Each gives the refusal, if there is one.
+// Each check returns the refusal, if there is one.
 std::optional<Error> check_queue(const Account& account, const Quota& quota, const PoolRoom& pool);
 std::optional<Error> check_storage(const Account& account, const Quota& quota, const DiskSpace& disk, Bytes more);
 std::optional<Error> check_rate(const Account& account, const Quota& quota, Timestamp now);
 std::optional<Error> check_cpu(const Account& account, const Quota& quota, Timestamp now);
 
-// Why the tenant's queued jobs must not start, since each would take more of what it has used up.
+// Why the tenant's queued jobs must wait: it has used up its storage or its CPU time.
 std::optional<Error> check_start(const Account& account, const Quota& quota, const DiskSpace& disk, Timestamp now);
 
 void charge_submission(Account& account, const Quota& quota, Timestamp now);

@@ -20,7 +20,7 @@ struct StoredFile {
   bool spooled = false;
 };
 
-// The three last are JSON, or empty for none.
+// The command, params and labels are JSON, or empty for none.
 struct Description {
   std::string key;
   std::string item;
@@ -34,12 +34,12 @@ struct Record {
   std::string tenant;
   std::string batch;
   Description description;
-  // Only of a finished job.
+  // The ending and the outputs are set only for a finished job.
   std::optional<Ending> ending;
   std::vector<StoredFile> outputs;
 };
 
-// Remembers names, so it lives for one snapshot.
+// Caches tenants' and batches' names, so a reader must not outlive its snapshot.
 class RecordReader {
  public:
   explicit RecordReader(Database& db) : db_(db) {}
@@ -51,7 +51,7 @@ class RecordReader {
   std::map<BatchId, std::string> batches_;
 };
 
-// Oldest first.
+// The job's ended attempts, oldest first.
 std::vector<Ending> read_attempts(Database& db, const JobRow& job);
 
 // The bytes of the logs that are not files.
@@ -61,14 +61,14 @@ struct InlineLogs {
 };
 InlineLogs read_inline_logs(Database& db, EndingId ending);
 
-// Sorted by name.
+// The job's files in that role, sorted by name.
 std::vector<StoredFile> read_job_files(Database& db, JobId job, FileRole role);
-// Its own and the outputs of the jobs that it comes after, by name. Names may collide.
+// The job's inputs and the outputs of the jobs that it comes after, sorted by name. Names may collide.
 std::vector<StoredFile> read_inputs(Database& db, JobId job);
-// The next outputs of up to inline_file_limit, by name, starting at that one.
+// The next outputs of up to inline_file_limit, by name, starting at `from`.
 std::vector<StoredFile> read_small_outputs(Database& db, JobId job, const std::string& from, std::size_t limit);
 std::optional<StoredFile> find_output(Database& db, JobId job, const std::string& name);
-// Loads a small file, and names a large one.
+// The bytes of a small file, or the path of a large one.
 Content read_content(Database& db, const std::filesystem::path& spool, const StoredFile& file);
 
 struct RunnableJob {

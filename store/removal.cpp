@@ -10,13 +10,13 @@ namespace {
 constexpr std::size_t prune_step = 250;
 
 void release_log(Transaction& tx, TenantId tenant, const Log& log) {
-  if (is_set(log.file)) return release_file(tx, log.file, Erase::now);
+  if (is_set(log.file)) return release_file(tx, log.file, Deletion::now);
   tx.account(tenant).results -= log.size;
-  tx.note_erased(log.size);
+  tx.note_deleted(log.size);
 }
 
-// Everything but the job's row and its last ending's.
-void erase_belongings(Transaction& tx, const JobRow& job, Erase erase) {
+// Deletes all that a job has, except its own row and that of its last ending.
+void delete_contents(Transaction& tx, const JobRow& job, Deletion deletion) {
   for (auto ending = find_ending(tx.db, job.progress.ending); ending; ending = find_ending(tx.db, ending->previous)) {
     release_log(tx, job.tenant, ending->out);
     release_log(tx, job.tenant, ending->err);
@@ -24,7 +24,7 @@ void erase_belongings(Transaction& tx, const JobRow& job, Erase erase) {
   }
   if (job.progress.has_files) {
     if (!has_dependents(tx.db, job.id)) detach_outputs(tx, job.tenant, job.id);
-    detach_inputs(tx, job, erase);
+    detach_inputs(tx, job, deletion);
   }
   const auto pairs = tx.db.all<std::string>(
       "SELECT label.key || '=' || label.value FROM jobs, json_each(jobs.labels) AS label"
@@ -36,12 +36,12 @@ void erase_belongings(Transaction& tx, const JobRow& job, Erase erase) {
   forget_dependencies(tx, job);
   if (job.progress.state == State::failed) tx.publish(FailureErased{job.id});
   tx.account(job.tenant).inputs -= job.terms.charge;
-  tx.note_erased(job.terms.charge + 1_KiB);
+  tx.note_deleted(job.terms.charge + 1_KiB);
   count_job(tx, job, -1);
 }
 
 void delete_job(Transaction& tx, const JobRow& job) {
-  if (!job.removed) erase_belongings(tx, job, Erase::after_hold);
+  if (!job.removed) delete_contents(tx, job, Deletion::after_hold);
   tx.db.run("DELETE FROM endings WHERE id = ?", job.progress.ending);
   tx.db.run("DELETE FROM jobs WHERE id = ?", job.id);
   --tx.account(job.tenant).rows;
@@ -57,11 +57,11 @@ bool prune_jobs(Transaction& tx, Timestamp cutoff, EndingId& cursor) {
       tx.db.all<Old>("SELECT id, job, finished_at FROM endings WHERE id > ? ORDER BY id LIMIT ?", cursor, prune_step);
   for (const auto& old : oldest) {
     if (tx.erased_enough()) return true;
-    // One that ended while the clock was far ahead stays, but must not hold up those behind it.
+    // A job that ended while the clock was far ahead stays, but must not hold up the jobs after it.
     if (old.finished_at > cutoff && old.finished_at < tx.now() + 24h) return false;
     cursor = old.ending;
     if (old.finished_at > cutoff) continue;
-    // An ending that is not a finished job's last goes when that one does.
+    // A job's earlier endings are deleted with its last.
     const auto job = find_job(tx.db, old.job);
     if (job && is_finished(job->progress.state) && job->progress.ending == old.ending) delete_job(tx, *job);
   }
@@ -84,7 +84,7 @@ bool prune_batches(Transaction& tx, Timestamp cutoff) {
 bool remove_job(Transaction& tx, JobId id) {
   const auto job = find_job(tx.db, id);
   if (!job || job->removed || !is_finished(job->progress.state)) return false;
-  erase_belongings(tx, *job, Erase::now);
+  delete_contents(tx, *job, Deletion::now);
   tx.db.run(
       "UPDATE endings SET previous = 0, message = '', files_left = '', stdout_size = 0, stdout_file = 0,"
       " stderr_size = 0, stderr_file = 0, stdout = x'', stderr = x'' WHERE id = ?",
@@ -120,7 +120,7 @@ std::vector<FileId> delete_garbage(Database& db, const std::filesystem::path& sp
     const auto path = spool_path(spool, file);
     if (std::filesystem::remove(path)) folders.insert(path.parent_path());
   }
-  // Or a power cut could bring a file back after its row in `garbage` has gone.
+  // Without this sync, a power cut could bring a file back after its row in `garbage` has gone.
   for (const auto& folder : folders) sync_path(folder);
   return files;
 }

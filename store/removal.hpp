@@ -1,4 +1,4 @@
-// Erasing jobs: on request, and when they are older than the retention.
+// Deleting jobs: on request, and when they are older than the retention.
 #pragma once
 
 #include <filesystem>
@@ -8,7 +8,7 @@
 
 namespace cordon::store {
 
-// Erases a finished job's command, logs and files. Its key and outcome stay until retention ends. False if the job is
+// Deletes a finished job's command, logs and files. Its key and outcome stay until retention ends. False if the job is
 // not finished, or was already removed.
 bool remove_job(Transaction& tx, JobId id);
 

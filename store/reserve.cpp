@@ -31,7 +31,7 @@ Reserve::Reserve(const std::filesystem::path& file)
 
 void Reserve::refill() {
   const Bytes whole{slice_.count * slices};
-  // With a slice to spare, or the next commit would take it back at once.
+  // One more slice must be free, or the next commit would have to release the space again.
   if (held_ < whole && space_around(file_).free > whole - held_ + slice_ &&
       ::posix_fallocate(file_.get(), 0, whole.count) == 0) {
     held_ = whole;

@@ -11,7 +11,7 @@ namespace cordon::store {
 
 struct DiskSpace {
   Bytes capacity;
-  // For new work: zero while the reserve is short.
+  // The space for new work: zero while the reserve is not whole.
   Bytes free;
 };
 
@@ -19,15 +19,15 @@ class Reserve {
  public:
   explicit Reserve(const std::filesystem::path& file);
 
-  // Makes the reserve whole if there is room. Not for a commit that is tried again, which needs what was released.
+  // Makes the reserve whole if there is room. Do not call it between tries of a commit, which needs the space.
   void refill();
   [[nodiscard]] DiskSpace measure() const;
 
   // The last slices are kept for requests that make room.
   enum class For { results, removal };
-  // False if none is left for that use.
+  // Frees one slice. False if none is left for that use.
   bool release(For use);
-  // Opening the database needs a little space too.
+  // Frees slices until there is room to open the database.
   void make_room_to_start();
 
  private:

@@ -15,7 +15,7 @@ namespace cordon::store {
 
 class Database;
 
-// Zero is none.
+// An id of zero means none.
 enum class TenantId : std::int64_t {};
 enum class BatchId : std::int64_t {};
 enum class FileId : std::int64_t {};
@@ -80,7 +80,7 @@ struct Batch {
   [[nodiscard]] bool ended() const { return (!open || stopped()) && jobs.unfinished() == 0; }
 };
 
-// How a job is to be run. It never changes.
+// How a job is to be run, as submitted.
 struct Terms {
   std::string pool;
   std::string plugin;
@@ -93,7 +93,7 @@ struct Terms {
   Bytes charge;
 };
 
-// Where a job has got to.
+// The part of a job's row that changes.
 struct Progress {
   State state = State::queued;
   std::int64_t generation = 0;
@@ -145,7 +145,8 @@ struct Ending {
   Log err;
 };
 
-enum class FileRole { output, standard_input, input };
+// The numbers are stored.
+enum class FileRole { output = 0, standard_input = 1, input = 2 };
 
 std::optional<JobRow> find_job(Database& db, JobId id);
 std::optional<Ending> find_ending(Database& db, EndingId id);

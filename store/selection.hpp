@@ -14,13 +14,13 @@ struct Selection {
   std::string tenant;
   // Ids and filters reach every tenant's jobs. A key is always `tenant`'s.
   bool any_tenant = false;
-  // Sorted, and each given once.
+  // The ids are sorted and distinct.
   std::vector<JobId> ids;
   std::string key;
   std::string batch;
-  // NAME=VALUE
+  // Each label is NAME=VALUE.
   std::vector<std::string> labels;
-  // Any of them; empty for all.
+  // A job matches in any of these states, or in every state if there are none.
   std::vector<State> states;
 
   [[nodiscard]] bool names_jobs() const { return !ids.empty() || !key.empty(); }
@@ -30,7 +30,7 @@ enum class Order { oldest_first, newest_first };
 
 struct Page {
   std::vector<JobRow> jobs;
-  // Where the next step goes on; not set after the last.
+  // The `after` of the next page; not set on the last page.
   JobId next{};
 };
 

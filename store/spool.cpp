@@ -18,7 +18,7 @@ std::int64_t number_in_name(const std::filesystem::path& path) {
   return std::strtoll(path.filename().c_str(), nullptr, 10);
 }
 
-// As a DatabaseError, since the whole transaction must be tried again.
+// Throws a DatabaseError, since the whole transaction must be tried again.
 [[noreturn]] void spool_failed(const std::filesystem::path& path) {
   const int number = errno;
   const Code code = number == ENOSPC || number == EDQUOT ? Code::disk_full : Code::storage_error;

@@ -21,12 +21,12 @@ class Spool {
 
   // Links a synced file in. The original stays, so that a transaction that fails can be tried again.
   void adopt(const std::string& staged, FileId file);
-  // Makes the links so far durable.
+  // Makes the new links durable.
   void sync();
   // A commit that reported failure may still be on disk, so its files stay until a later one has replaced it.
   void rolled_back() { abandoned_.merge(adopted_); }
   void committed();
-  // Deletes what a crash kept from being committed.
+  // Deletes the files whose rows a crash kept from being committed.
   void drop_after(FileId last);
 
  private:

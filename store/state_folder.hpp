@@ -11,7 +11,7 @@ struct StatePaths {
   std::filesystem::path root;
 
   [[nodiscard]] std::filesystem::path database() const { return root / "cordon.db"; }
-  // Exists once the database has, so that a lost database is not taken for a new one.
+  // The marker is created after the database, so that a lost database is not taken for a new one.
   [[nodiscard]] std::filesystem::path marker() const { return root / "initialised"; }
   [[nodiscard]] std::filesystem::path spool() const { return root / "spool"; }
   // Files on their way into the spool or a sandbox. Emptied at start.
@@ -21,7 +21,7 @@ struct StatePaths {
   [[nodiscard]] std::filesystem::path plugins() const { return root / "plugins"; }
 };
 
-// Creates the folder and those in it, which only its owner may enter. Throws if another supervisor holds it.
+// Creates the state folder and its private subfolders, and locks it. Throws if another supervisor holds the lock.
 Fd lock_state_folder(const StatePaths& paths);
 
 void empty_staging(const StatePaths& paths);

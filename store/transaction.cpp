@@ -7,7 +7,7 @@
 namespace cordon::store {
 namespace {
 
-// Before SQLite sees the file, since it would delete the log of one that is empty.
+// Runs before SQLite opens the file, since SQLite would delete the log of an empty database.
 std::filesystem::path prepare_database(const StatePaths& paths, Reserve& reserve) {
   const bool missing = !std::filesystem::exists(paths.database());
   if (std::filesystem::exists(paths.marker()) && (missing || std::filesystem::is_empty(paths.database()))) {
@@ -57,7 +57,7 @@ void Transaction::begin(Timestamp time) {
   changes_.disk.free = std::max(changes_.disk.free - log_size(), Bytes{});
   db.run("BEGIN IMMEDIATE");
   forget_counters();
-  erased_ = {};
+  deleted_ = {};
   changes_before_ = db.total_changes();
 }
 
@@ -74,7 +74,7 @@ Changes Transaction::commit() {
     changes_.commit_time = steady_now() - start;
     spool.committed();
   }
-  tend_log();
+  limit_log_size();
   changes_.log_holds_erased = truncate_log_;
   return std::move(changes_);
 }
@@ -173,7 +173,7 @@ void Transaction::write_counters() {
 }
 
 // SQLite starts its log afresh only at a moment when nobody reads it, which steady readers may never leave.
-void Transaction::tend_log() {
+void Transaction::limit_log_size() {
   constexpr Bytes long_log = 32_MiB;
   if (steady_now() < log_checked_ + 250ms) return;
   log_checked_ = steady_now();

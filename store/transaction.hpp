@@ -22,7 +22,7 @@ class Transaction {
   void begin(Timestamp time);
   Changes commit();
   void roll_back();
-  // After a commit has failed that often on a full disk. False if there is no more room to be had for that use.
+  // Frees space after a commit has found the disk full `failures` times. False if none is left for that use.
   bool make_room(Reserve::For use, int failures);
   // Undoes what `work` did if it throws.
   void atomically(const std::function<void()>& work);
@@ -40,17 +40,18 @@ class Transaction {
   void publish(Kind event) {
     changes_.events.emplace_back(std::move(event));
   }
-  // After this commit, empties the write-ahead log, where erased bytes would otherwise linger.
+  // After this commit, empties the write-ahead log, where deleted bytes would otherwise linger.
   void truncate_log() {
     truncate_log_ = true;
     log_checked_ = {};
   }
-  // Erasing bytes writes as many to the log, which a full disk has little room for. So a long task ends its step here.
-  void note_erased(Bytes size) { erased_ += size; }
-  [[nodiscard]] bool erased_enough() const { return erased_ >= 512_KiB; }
+  // Deleted bytes are overwritten, through the log, for which a full disk has little room. So a long deletion commits
+  // whenever it has deleted enough.
+  void note_deleted(Bytes size) { deleted_ += size; }
+  [[nodiscard]] bool erased_enough() const { return deleted_ >= 512_KiB; }
   // Deletes the rows of some tenants that have had nothing stored or used since then.
   void forget_idle_tenants(Timestamp since);
-  // So that SQL sees them as they are now.
+  // Writes the changed counters to their rows, so that SQL sees them.
   void write_counters();
   void note_garbage() { changes_.garbage = true; }
   [[nodiscard]] Timestamp now() const { return now_; }
@@ -64,7 +65,7 @@ class Transaction {
   std::atomic<JobId> taken_job_id{};
 
  private:
-  // A row as it was read or last written, and as it is now. Only those that differ are written.
+  // A row as it was read or last written, and as it is now. It is written only if the two differ.
   template <class Row>
   struct Cached {
     Row stored;
@@ -72,15 +73,15 @@ class Transaction {
   };
 
   void forget_counters();
-  void tend_log();
-  // False if readers or the disk prevent it.
+  void limit_log_size();
+  // Copies the log into the database, and truncates it. False if readers or the disk prevent that.
   bool empty_log();
   [[nodiscard]] Bytes log_size() const;
 
   std::filesystem::path log_file_;
   bool truncate_log_ = false;
   Instant log_checked_;
-  Bytes erased_;
+  Bytes deleted_;
   std::int64_t changes_before_ = 0;
   Timestamp now_;
   Changes changes_;

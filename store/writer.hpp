@@ -13,17 +13,17 @@
 namespace cordon::store {
 
 enum class Purpose {
-  // Fails if the disk does.
+  // The write fails if the disk does.
   request,
-  // The same, but may use the last of the reserve.
+  // As a request, but the write may use the last of the reserve.
   making_room,
-  // Has nobody to report a failure to, so it is tried until it is on disk.
+  // Nobody could be told of a failure, so the write is tried until it is on disk.
   result,
 };
 
 struct Write {
-  // It may be run more than once, if a commit fails. It may throw an Error only before it has changed anything, or
-  // from inside Transaction::atomically().
+  // `apply` runs again if a commit fails. It may throw an Error only before it has changed anything, or from
+  // inside Transaction::atomically().
   std::function<void(Transaction&)> apply;
   // Called through Committed, with what `apply` or the commit threw.
   std::move_only_function<void(std::exception_ptr)> done;
@@ -32,7 +32,7 @@ struct Write {
 };
 
 struct Committed {
-  // Empty if the commit failed.
+  // There are no changes if the commit failed.
   std::optional<Changes> changes;
   // What went wrong with the disk, if anything did.
   std::string trouble;
@@ -43,7 +43,7 @@ class Writer {
  public:
   // `committed` is called on the writer's thread, in the order of the commits.
   Writer(Transaction& transaction, std::function<void(Committed)> committed);
-  // Finishes the writes that it has, trying each once more at most.
+  // Finishes the pending writes, trying each once more at most.
   ~Writer();
 
   void submit(Write write);
