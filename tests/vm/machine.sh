@@ -98,7 +98,7 @@ boot() {
 }
 
 release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-packages=(systemd-sysv udev dbus linux-image-cloud-amd64 zstd procps jq)
+packages=(systemd-sysv udev dbus linux-image-cloud-amd64 zstd jq)
 copies=() cpus=1 timeout=15m
 need qemu-system-x86 mmdebstrap e2fsprogs systemd
 while [[ ${1:-} == --* ]]; do

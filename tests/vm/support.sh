@@ -27,6 +27,9 @@ eventually() {
 # as USER COMMAND...
 as() { setpriv --reuid "$1" --regid "$1" --init-groups "${@:2}"; }
 
+# no_process_matches PATTERN, in its command line. The machine lacks procps, as the package does not depend on it.
+no_process_matches() { expect "" "$(cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' ' ' | grep --only-matching -- "$1")"; }
+
 # property NAME, of cordon.service
 property() { systemctl show --value --property "$1" cordon.service; }
 property_is() { expect "$2" "$(property "$1")"; }

@@ -6,18 +6,18 @@ if [[ $* != "" && $* != --core ]]; then
 fi
 
 build_package
+need_nats_server
 machine=build/vm/test
 rm -rf "$machine"
 mkdir -p "$machine/src"
 options=(--install build/cordon_*.deb --copy "$machine/src:/src")
 
 if [[ $* == --core ]]; then
-  cp -r --parents tests/vm docs "$machine/src"
+  cp -r --parents tests/vm docs build/tests/nats "$machine/src"
   say "The package under systemd"
-  tests/vm/machine.sh "${options[@]}" "$machine" tests/vm/suite.sh core
+  tests/vm/machine.sh "${options[@]}" "$machine" tests/vm/suite.sh core nats
 else
   build tests
-  need_nats_server
   # The end-to-end tests find their files as in a checkout.
   git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$machine/src"
   tar --create --exclude CMakeFiles --exclude '*.a' build/{bin,include,lib,libexec,share,tests} |
@@ -25,7 +25,7 @@ else
   for package in $(test_packages) g++; do options+=(--package "$package"); done
   say "The package under systemd, and the end-to-end tests"
   tests/vm/machine.sh "${options[@]}" --cpus 2 --timeout 2h "$machine" tests/vm/suite.sh \
-    core recovery end_to_end before_reboot
+    core nats recovery end_to_end before_reboot
 
   say "After a reboot"
   DESTDIR=$machine/prefix cmake --install build --prefix "/opt/my cordon" >/dev/null

@@ -119,7 +119,7 @@ test_stop_ends_a_job_that_ignores_sigterm_and_it_runs_again() {
   systemctl stop cordon.service
   property_is Result success
   eventually logged "stopping the jobs that are still running"
-  exits_with 1 pgrep --full '^sleep 6000'
+  no_process_matches 'sleep 600[0]'
   [[ ! -e /sys/fs/cgroup/system.slice/cordon.service ]]
 
   systemd_setting
