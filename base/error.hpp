@@ -14,7 +14,6 @@
 namespace cordon {
 
 enum class Code {
-  // Mistakes: the same request would fail again.
   usage,
   invalid,
   malformed_request,
@@ -30,7 +29,6 @@ enum class Code {
   forbidden,
   tenant_required,
   over_ceiling,
-  // Refusals: the same request may pass later.
   queue_full,
   quota_queued,
   quota_storage,
@@ -41,35 +39,45 @@ enum class Code {
   shutting_down,
   disk_full,
   storage_error,
-  // Faults.
   no_supervisor,
   internal,
 };
 
+// After a mistake the same request would fail again. After a refusal it may pass later. A fault is the service's own.
+enum class ErrorKind { mistake, refusal, fault };
+
 struct CodeInfo {
   Code code;
   std::string_view name;
+  ErrorKind kind;
   int http_status;
   int exit_status;
 };
 
 const CodeInfo& info(Code code);
 std::optional<Code> parse_code(std::string_view name);
-bool is_temporary(Code code);
+inline bool is_temporary(Code code) { return info(code).kind == ErrorKind::refusal; }
+inline bool is_mistake(Code code) { return info(code).kind == ErrorKind::mistake; }
 
 // The message says what happened, to what, and what to do next.
 class Error : public std::runtime_error {
  public:
-  Error(Code cause, const std::string& message) : std::runtime_error(message), code(cause) {}
+  Error(Code its_code, const std::string& message) : std::runtime_error(message), code(its_code) {}
 
   // The same error with "CONTEXT: " before its message.
   [[nodiscard]] Error within(std::string_view context) const;
+  // The same error with the message "CAUSE; ADVICE".
+  [[nodiscard]] Error advising(std::string_view new_advice) const;
+  // The message without its advice.
+  [[nodiscard]] std::string_view cause() const;
 
   Code code;
+  // The end of the message, where that is only of use to whoever made the request.
+  std::string advice;
   std::chrono::milliseconds retry_after{};
   // False for a refusal that no running or queued work will end: only a person can make room.
   bool waitable = true;
-  // The line of a bulk request that it concerns, from 1.
+  // The line of a bulk request that caused the error, from 1.
   std::size_t line = 0;
 };
 
@@ -84,7 +92,7 @@ Error error(Code code, fmt::format_string<Args...> format, Args&&... args) {
 // Throws "STEP: strerror": as disk_full where that is the cause, else as internal.
 [[noreturn]] void throw_errno(std::string_view step, int number = errno);
 
-// Passes on a system call's result, or throws if it is negative.
+// Passes on a system call's result, or throws if the result is negative.
 template <class T>
 T checked(T result, std::string_view step) {
   if (result < 0) throw_errno(step);

@@ -15,7 +15,7 @@ namespace cordon {
 enum class State : std::uint8_t { queued, running, succeeded, failed, cancelled };
 inline constexpr std::array all_states{State::queued, State::running, State::succeeded, State::failed,
                                        State::cancelled};
-constexpr bool is_finished(State state) { return state >= State::succeeded; }
+constexpr bool is_finished(State state) { return state != State::queued && state != State::running; }
 
 // The first cause of a failure. `none` is success; `cancelled` ends an attempt that its owner stopped.
 enum class Reason : std::uint8_t {

@@ -585,6 +585,7 @@ components:
         status: {type: integer}
         code: {$ref: "#/components/schemas/Code"}
         detail: {type: string}
+        advice: {type: string, description: "The end of detail that says what to do next"}
         retry_after_ms: {type: integer}
         waitable: {type: boolean, description: "False if only a person can make room"}
         line: {type: integer, description: "Of a bulk request, from 1"}

@@ -13,7 +13,7 @@ constexpr Duration usual_retry = 1s;
 
 Error refusal(Code code, const std::string& cause, Duration retry_after, std::string_view advice) {
   const auto wait = std::chrono::ceil<std::chrono::milliseconds>(retry_after);
-  Error refused = error(code, "{}; retry in {} {}", cause, to_string(wait), advice);
+  Error refused = Error(code, cause).advising(fmt::format("retry in {} {}", to_string(wait), advice));
   refused.retry_after = wait;
   return refused;
 }

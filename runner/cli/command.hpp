@@ -88,10 +88,10 @@ template <class Step>
 auto as_usage(std::string_view context, Step step) {
   try {
     return step();
-  } catch (const Error& failure) {
+  } catch (Error& failure) {
     if (failure.code != Code::invalid) throw;
-    const Error misuse(Code::usage, failure.what());
-    throw context.empty() ? misuse : misuse.within(context);
+    failure.code = Code::usage;
+    throw context.empty() ? failure : failure.within(context);
   }
 }
 

@@ -111,10 +111,7 @@ Client Client::another() const {
 
 Duration RoomWait::after(const Error& refusal) {
   if (answer_ == WhenFull::reject || !is_temporary(refusal.code) || !refusal.waitable) throw Error(refusal);
-  if (!std::exchange(announced_, true)) {
-    const std::string_view detail = refusal.what();
-    console::notice("waiting for room: {}", detail.substr(0, detail.find("; retry")));
-  }
+  if (!std::exchange(announced_, true)) console::notice("waiting for room: {}", refusal.cause());
   return std::max<Duration>(refusal.retry_after, 5ms);
 }
 

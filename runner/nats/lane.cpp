@@ -113,8 +113,7 @@ void Lane::report_progress() {
 void Lane::rest(const Error& cause) {
   hand_back_arrivals();
   resting_until_ = steady_now() + std::clamp<Duration>(cause.retry_after, 50ms, 5s);
-  const std::string_view detail = cause.what();
-  complaint_.make(fmt::format("leaving jobs in the stream: {}", detail.substr(0, detail.find("; retry"))));
+  complaint_.make(fmt::format("leaving jobs in the stream: {}", cause.cause()));
 }
 
 void Lane::lose_supervisor(const Error& cause) {

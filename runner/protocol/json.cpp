@@ -58,6 +58,7 @@ json::object to_problem(const Error& failure) {
     problem["retry_after_ms"] = failure.retry_after.count();
     problem["waitable"] = failure.waitable;
   }
+  if (!failure.advice.empty()) problem["advice"] = printable(failure.advice);
   if (failure.line != 0) problem["line"] = failure.line;
   return problem;
 }
@@ -66,6 +67,7 @@ Error from_problem(const json::value& problem) {
   const auto& fields = problem.as_object();
   Error failure(parse_code(fields.at("code").as_string()).value_or(Code::internal),
                 std::string(fields.at("detail").as_string()));
+  if (const auto* advice = fields.if_contains("advice")) failure.advice = advice->as_string();
   if (const auto* delay = fields.if_contains("retry_after_ms")) {
     failure.retry_after = std::chrono::milliseconds(delay->as_int64());
   }

@@ -178,7 +178,7 @@ std::vector<LoadedRun> RunLoader::load(store::Database* db, const std::vector<Ru
       total += size_of(loaded.order);
     } catch (const std::exception& failure) {
       const auto* known = dynamic_cast<const Error*>(&failure);
-      const bool refused = known != nullptr && known->code < Code::queue_full;
+      const bool refused = known != nullptr && is_mistake(known->code);
       loaded.verdict = Verdict::failed;
       loaded.failure = {.reason = refused ? Reason::start_failed : Reason::runner_error,
                         .message = printable(failure.what())};

@@ -103,9 +103,7 @@ void Supervisor::apply_rules(const store::Account& account) {
   scheduling::TenantRules rules{config.weight, config.max_running, config.max_memory};
   if (const auto held = hold_on(account)) {
     rules.held_until = held->waitable ? steady_now() + held->retry_after : scheduling::never;
-    // Without its advice to a submitter.
-    const std::string_view message = held->what();
-    rules.held_because = held->waitable ? message.substr(0, message.rfind(';')) : message;
+    rules.held_because = held->cause();
   }
   dispatcher.scheduler().set_tenant(account.name, std::move(rules));
 }
