@@ -89,6 +89,16 @@ Error error(Code code, fmt::format_string<Args...> format, Args&&... args) {
   return {code, fmt::format(format, std::forward<Args>(args)...)};
 }
 
+// Calls `step`, and puts "CONTEXT: " before the message of any Error from it.
+template <class Step>
+auto in_context(std::string_view context, const Step& step) {
+  try {
+    return step();
+  } catch (const Error& failure) {
+    throw failure.within(context);
+  }
+}
+
 // Throws "STEP: strerror": as disk_full where that is the cause, else as internal.
 [[noreturn]] void throw_errno(std::string_view step, int number = errno);
 

@@ -56,12 +56,8 @@ Bytes charge_for(const NewJob& job);
 // Its row, but for its tenant, batch, files and parents.
 JobRow first_row(const NewJob& job, JobId id, Timestamp now);
 
-enum class Admission { created, replayed, skipped, retried, elsewhere };
-
-struct Admitted {
-  JobId id{};
-  Admission how{};
-};
+using cordon::Admission;
+using cordon::Admitted;
 
 struct Submitter {
   std::string tenant;

@@ -16,13 +16,10 @@ Batch open_batch(Transaction& tx, const Submitter& submitter, const std::string&
                  std::int64_t max_failures);
 void close_batch(Transaction& tx, BatchId id);
 
-struct BulkAdmitted {
-  std::vector<Admitted> jobs;
-  // Why the next job must wait. Its `line` counts jobs from 1.
-  std::optional<Error> refused;
-};
+using cordon::BulkAdmitted;
 
 // Admits jobs in order until one must wait. If one can never be admitted, it throws and admits none.
+// An error's `line` counts jobs from 1.
 // A batch that was cancelled whole, or has stopped, takes no new work.
 BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::vector<NewJob>& jobs, BatchId batch);
 

@@ -1,14 +1,12 @@
 // The rows of the tables in schema/, with members in the order of their columns.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <numeric>
 #include <optional>
 #include <string>
 
 #include "base/content.hpp"
-#include "base/outcome.hpp"
+#include "base/job_sets.hpp"
 #include "base/units.hpp"
 
 namespace cordon::store {
@@ -26,15 +24,7 @@ constexpr bool is_set(T value) {
   return value != T{};
 }
 
-struct Counts {
-  std::array<std::int64_t, all_states.size()> by_state{};
-
-  bool operator==(const Counts&) const = default;
-  std::int64_t& operator[](State state) { return by_state[static_cast<std::size_t>(state)]; }
-  std::int64_t operator[](State state) const { return by_state[static_cast<std::size_t>(state)]; }
-  [[nodiscard]] std::int64_t total() const { return std::reduce(by_state.begin(), by_state.end()); }
-  [[nodiscard]] std::int64_t unfinished() const { return (*this)[State::queued] + (*this)[State::running]; }
-};
+using cordon::Counts;
 
 struct ServiceRow {
   bool paused = false;

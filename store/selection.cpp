@@ -55,7 +55,7 @@ class Candidates {
       offer({job_with_key(db_, selection)});
     } else if (!selection.ids.empty()) {
       offer(selection.ids);
-    } else if (selection.any_tenant) {
+    } else if (selection.all_tenants) {
       offer(scan(everything));
       if (!selection.states.empty() && !is_complete() && are_few(selection.states))
         offer(scan_states(selection, by_state_alone));
@@ -86,7 +86,7 @@ class Candidates {
   // No index holds all tenants' jobs of one state in order, so each step has to sort them.
   bool are_few(const std::vector<State>& states) {
     constexpr std::int64_t few = 10'000;
-    return kept_counts(db_, {.any_tenant = true, .states = states}).value().total() <= few;
+    return kept_counts(db_, {.all_tenants = true, .states = states}).value().total() <= few;
   }
 
   [[nodiscard]] bool is_complete() const { return best_ && best_->size() < limit_; }
@@ -109,7 +109,7 @@ class Candidates {
 
 bool matches(Database& db, const Selection& selection, TenantId tenant, const JobRow& job) {
   if (job.removed || !has_state(selection, job.progress.state)) return false;
-  if (!selection.any_tenant && job.tenant != tenant) return false;
+  if (!selection.all_tenants && job.tenant != tenant) return false;
   if (!selection.batch.empty() &&
       !db.exists("SELECT 1 FROM batches WHERE id = ? AND name = ?", job.batch, selection.batch)) {
     return false;
@@ -127,7 +127,7 @@ TenantId tenant_id(Database& db, const std::string& name) {
 
 JobRow require_job(Database& db, const Selection& selection, JobId id) {
   auto job = find_job(db, id);
-  if (!job || (!selection.any_tenant && job->tenant != tenant_id(db, selection.tenant))) throw no_such_job(id);
+  if (!job || (!selection.all_tenants && job->tenant != tenant_id(db, selection.tenant))) throw no_such_job(id);
   if (job->removed) throw job_was_removed(id);
   return std::move(*job);
 }
@@ -156,9 +156,9 @@ Page select_page(Database& db, const Selection& selection, Order order, JobId af
 
 std::optional<Counts> kept_counts(Database& db, const Selection& selection) {
   if (selection.names_jobs() || !selection.labels.empty()) return std::nullopt;
-  if (selection.any_tenant && !selection.batch.empty()) return std::nullopt;
+  if (selection.all_tenants && !selection.batch.empty()) return std::nullopt;
   Counts counts;
-  if (selection.any_tenant) {
+  if (selection.all_tenants) {
     counts =
         db.one<Counts>("SELECT sum(queued), sum(running), sum(succeeded), sum(failed), sum(cancelled) FROM tenants")
             .value();

@@ -10,21 +10,7 @@
 
 namespace cordon::store {
 
-struct Selection {
-  std::string tenant;
-  // Ids and filters reach every tenant's jobs. A key is always `tenant`'s.
-  bool any_tenant = false;
-  // The ids are sorted and distinct.
-  std::vector<JobId> ids;
-  std::string key;
-  std::string batch;
-  // Each label is NAME=VALUE.
-  std::vector<std::string> labels;
-  // A job matches in any of these states, or in every state if there are none.
-  std::vector<State> states;
-
-  [[nodiscard]] bool names_jobs() const { return !ids.empty() || !key.empty(); }
-};
+using cordon::Selection;
 
 enum class Order { oldest_first, newest_first };
 

@@ -31,10 +31,9 @@ Options selection_options() {
                    {"all-tenants", "", "For admins: filters and --all cover every tenant"}});
 }
 
-client::Selection read_optional_selection(const Invocation& call) {
+Selection read_optional_selection(const Invocation& call) {
   if (ways_of_selecting(call) > 1) throw Error(Code::usage, "select jobs by ids, by --key or by filters, not a mix");
-  client::Selection selection{
-      .key = call.value("key"), .batch = call.value("batch"), .all_tenants = call.has("all-tenants")};
+  Selection selection{.all_tenants = call.has("all-tenants"), .key = call.value("key"), .batch = call.value("batch")};
   for (const auto& word : call.operands) selection.ids.push_back(parse_job_id(word));
   for (const auto& label : call.values("label")) {
     if (!label.contains('=')) throw error(Code::usage, "--label takes K=V, not {}", quoted(label));
@@ -48,7 +47,7 @@ client::Selection read_optional_selection(const Invocation& call) {
   return selection;
 }
 
-client::Selection read_selection(const Invocation& call) {
+Selection read_selection(const Invocation& call) {
   if (ways_of_selecting(call) == 0) {
     throw Error(Code::usage, "select jobs by ids, --key, --batch, --label, --state or --all");
   }

@@ -8,9 +8,9 @@ namespace cordon::cli {
 
 Options selection_options();
 // Throws Code::usage if none is given.
-client::Selection read_selection(const Invocation& call);
+Selection read_selection(const Invocation& call);
 // Every job, if none is given.
-client::Selection read_optional_selection(const Invocation& call);
+Selection read_optional_selection(const Invocation& call);
 
 // ID or --key KEY.
 Option key_option();

@@ -32,21 +32,6 @@ BatchState get_batch(Client& client, std::string_view name);
 // Whether each item has a job.
 std::vector<bool> look_up_items(Client& client, std::string_view batch, std::span<const std::string_view> items);
 
-enum class Admitted : std::uint8_t { created, replayed, skipped, retried, elsewhere };
-std::string_view status_name(Admitted status);
-
-struct Admission {
-  JobId id{};
-  Admitted status = Admitted::created;
-};
-
-struct BulkAnswer {
-  // For the first lines, or all.
-  std::vector<Admission> jobs;
-  // Why the next had to wait.
-  std::optional<Error> refused;
-};
-
 struct BulkTarget {
   // Empty for none.
   std::string_view batch;
@@ -55,7 +40,7 @@ struct BulkTarget {
 };
 
 // Every line needs an item or a key, since the request is sent again if its answer is lost.
-BulkAnswer submit_lines(Client& client, std::string_view lines, BulkTarget target = {});
+BulkAdmitted submit_lines(Client& client, std::string_view lines, BulkTarget target = {});
 // Throws the Error, with its line, of the first that the configuration refuses.
 void check_lines(Client& client, std::string_view lines);
 

@@ -12,11 +12,9 @@
 #include <utility>
 
 #include <boost/beast/http/basic_parser.hpp>
-#include <boost/url/encode.hpp>
-#include <boost/url/rfc/unreserved_chars.hpp>
 
 #include "base/text.hpp"
-#include "runner/protocol/json.hpp"
+#include "runner/protocol/answers.hpp"
 
 namespace cordon::client {
 namespace {
@@ -65,8 +63,6 @@ class Connection::Parser : public beast::http::basic_parser<false> {
 
   const Sink& sink_;
 };
-
-std::string percent_encode(std::string_view text) { return boost::urls::encode(text, boost::urls::unreserved_chars); }
 
 Connection::Connection(const std::string& socket_path)
     : socket_(checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket")),
@@ -119,7 +115,7 @@ void Connection::exchange(const Request& request, std::string_view tenant, const
   if (!parser->problem.starts_with('{')) {
     throw error(Code::no_supervisor, "the socket answered with status {}, and not as cordond does", parser->status);
   }
-  throw from_problem(parse_json(parser->problem));
+  throw parse_problem(parse_json(parser->problem));
 }
 
 void Connection::await(short events) {

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "runner/client/stop_flag.hpp"
+#include "runner/protocol/query.hpp"
 
 namespace cordon::client {
 
@@ -41,9 +42,6 @@ struct Request {
 struct ConnectionLost : Error {
   explicit ConnectionLost(const std::string& message) : Error(Code::no_supervisor, message) {}
 };
-
-// For a part of a path or a value in a query.
-std::string percent_encode(std::string_view text);
 
 class Connection {
  public:

@@ -142,10 +142,9 @@ std::string JobDraft::to_json() const {
 }
 
 void append_field(std::string& job, std::string_view name, std::string_view text) {
-  job.back() = ',';
-  job.append("\"").append(name).append("\":");
-  append_json_string(job, text);
-  job += '}';
+  JsonObject object;
+  object.text = std::move(job);
+  job = std::move(object.add({{name, text}}).text);
 }
 
 }  // namespace cordon::client

@@ -37,11 +37,6 @@ std::size_t end_of_string(std::string_view text, std::size_t start) {
 
 }  // namespace
 
-std::string_view text_of(const json::object& object, std::string_view field) {
-  const auto* value = object.if_contains(field);
-  return value != nullptr && value->is_string() ? std::string_view(value->get_string()) : std::string_view();
-}
-
 Record parse_record(std::string_view text) {
   if (text.ends_with('\n')) text.remove_suffix(1);
   std::array<unsigned char, 8192> scratch;

@@ -50,8 +50,7 @@ struct Record {
 
 Record parse_record(std::string_view text);
 
-// A field's text, or nothing if it is absent or null.
-std::string_view text_of(const json::object& object, std::string_view field);
+using cordon::text_of;
 // The job's command or plugin, as one printable line.
 std::string describe_work(const json::object& record);
 // "job 7 failed (timeout): ran past its 2s timeout". The work, if given, follows the id.

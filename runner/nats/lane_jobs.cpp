@@ -70,7 +70,7 @@ bool Lane::submit_first(std::size_t most) {
     lines.append(line).append("\n");
   }
   if (!has_local_jobs() && !stalled_since_) last_progress_ = steady_now();
-  client::BulkAnswer answer;
+  BulkAdmitted answer;
   try {
     answer = queue_.submit(lines);
   } catch (const Error& failure) {
@@ -93,7 +93,7 @@ bool Lane::submit_first(std::size_t most) {
     arrived_.pop_front();
     job->id = admission.id;
     submitted_[job->id] = job;
-    if (admission.status != client::Admitted::created) known.push_back(job);
+    if (admission.status != Admission::created) known.push_back(job);
   }
   catch_up(known);
   if (!answer.refused) return true;

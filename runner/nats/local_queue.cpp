@@ -42,10 +42,9 @@ LocalRoom LocalQueue::room() {
   return room;
 }
 
-client::BulkAnswer LocalQueue::submit(std::string_view lines) {
+BulkAdmitted LocalQueue::submit(std::string_view lines) {
   auto answer = submit_lines(client(), lines, {.batch = fleet_batch});
-  batch_.counts[State::queued] +=
-      std::ranges::count(answer.jobs, client::Admitted::created, &client::Admission::status);
+  batch_.counts[State::queued] += std::ranges::count(answer.jobs, Admission::created, &Admitted::status);
   return answer;
 }
 

@@ -35,7 +35,7 @@ class LocalQueue {
   // Results are read from now on.
   void attach();
   LocalRoom room();
-  client::BulkAnswer submit(std::string_view lines);
+  BulkAdmitted submit(std::string_view lines);
   // Those that have ended since the last call.
   std::vector<client::Record> take_results();
   // Also among those that were here at attach().
@@ -45,7 +45,7 @@ class LocalQueue {
   bool was_cancelled(std::string_view line);
 
   // As of the last look, with what was submitted since.
-  [[nodiscard]] const client::Counts& counts() const { return batch_.counts; }
+  [[nodiscard]] const Counts& counts() const { return batch_.counts; }
   // A client that acts for the tenant, until another queue is used.
   client::Client& client();
 

@@ -30,7 +30,7 @@ void add_label(json::object& fields, const ResultLabel& label) {
 Bytes record_room(const json::object& fields, std::span<const client::Output> outputs) {
   constexpr Bytes for_other_names{128};
   Bytes size = size_of(json::serialize(fields)) + frame_head_room + for_other_names;
-  for (const auto& output : outputs) size += size_of(fields::to_json(omitted_name(output)) + ',');
+  for (const auto& output : outputs) size += size_of(to_json(omitted_name(output)) + ',');
   return size;
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 [[noreturn]] void expected(std::string_view what, const json::value& found) {
   throw error(Code::invalid, "expected {}, not the {} {}", what, json::to_string(found.kind()).data(),
-              printable(json::serialize(found).substr(0, 60)));
+              printable(to_json(found).substr(0, 60)));
 }
 
 }  // namespace
@@ -17,7 +17,7 @@ namespace {
 std::string scalar_text(const json::value& value) {
   if (value.is_string()) return std::string(value.get_string());
   if (value.is_double()) return fmt::format("{}", value.get_double());
-  if (value.is_number() || value.is_bool()) return json::serialize(value);
+  if (value.is_number() || value.is_bool()) return to_json(value);
   expected("a string or a number", value);
 }
 
@@ -87,45 +87,6 @@ void read(const json::value& value, JobRef& job) {
   } else {
     expected("a job's id as a number or its key as a string", value);
   }
-}
-
-void write(std::string& out, const std::string& text) { append_json_string(out, text); }
-void write(std::string& out, bool flag) { out += flag ? "true" : "false"; }
-void write(std::string& out, std::int64_t integer) { out += std::to_string(integer); }
-void write(std::string& out, Duration duration) { write(out, fmt::format("{}us", duration.count())); }
-void write(std::string& out, const std::optional<Duration>& duration) { write(out, duration.value()); }
-
-void write(std::string& out, const Deadline& deadline) {
-  if (const auto* time = std::get_if<Timestamp>(&deadline)) return write(out, to_string(*time));
-  write(out, std::get<Duration>(deadline));
-}
-
-void write(std::string& out, const TextMap& map) {
-  out += '{';
-  for (const auto& [name, value] : map) {
-    if (out.back() != '{') out += ',';
-    write(out, name);
-    out += ':';
-    write(out, value);
-  }
-  out += '}';
-}
-
-void write(std::string& out, const InputRef& input) {
-  out += R"({"name":)";
-  write(out, input.name);
-  if (input.kind == FileKind::empty_folder) {
-    out += R"(,"folder":true})";
-    return;
-  }
-  out += R"(,"file":)";
-  write(out, input.file);
-  out += input.kind == FileKind::executable ? R"(,"executable":true})" : "}";
-}
-
-void write(std::string& out, const JobRef& job) {
-  if (const auto* id = std::get_if<JobId>(&job)) return write(out, number(*id));
-  write(out, std::get<std::string>(job));
 }
 
 }  // namespace cordon::fields

@@ -1,4 +1,4 @@
-// Reads and writes each type of value that a job has. The readers throw Code::invalid.
+// Reads each type of value that a job has. The readers throw Code::invalid.
 #pragma once
 
 #include "runner/protocol/job_spec.hpp"
@@ -26,34 +26,6 @@ void read(const json::value& value, std::vector<T>& list) {
   if (!value.is_array()) return read(value, list.emplace_back());
   list.reserve(value.get_array().size());
   for (const auto& each : value.get_array()) read(each, list.emplace_back());
-}
-
-// The writers append JSON.
-void write(std::string& out, const std::string& text);
-void write(std::string& out, bool flag);
-void write(std::string& out, std::int64_t integer);
-void write(std::string& out, Duration duration);
-void write(std::string& out, const std::optional<Duration>& duration);
-void write(std::string& out, const Deadline& deadline);
-void write(std::string& out, const TextMap& map);
-void write(std::string& out, const InputRef& input);
-void write(std::string& out, const JobRef& job);
-
-template <class T>
-void write(std::string& out, const std::vector<T>& list) {
-  out += '[';
-  for (const auto& each : list) {
-    if (&each != list.data()) out += ',';
-    write(out, each);
-  }
-  out += ']';
-}
-
-template <class T>
-std::string to_json(const T& value) {
-  std::string out;
-  write(out, value);
-  return out;
 }
 
 }  // namespace cordon::fields

@@ -14,7 +14,7 @@ struct Field {
   JobOption option;
   std::function<void(const json::value&, JobSpec&)> read;
   std::function<bool(const JobSpec&)> is_given;
-  std::function<void(std::string&, const JobSpec&)> write;
+  std::function<void(JsonObject&, std::string_view name, const JobSpec&)> write;
 };
 
 template <class T>
@@ -26,15 +26,28 @@ bool has_value(const T& value) {
   }
 }
 
+// A job writes a duration with its unit, and every other value as answers do.
+template <class T>
+const T& in_job(const T& value) {
+  return value;
+}
+std::string in_job(Duration duration) { return fmt::format("{}us", duration.count()); }
+std::string in_job(const std::optional<Duration>& duration) { return in_job(duration.value()); }
+std::string in_job(const fields::Deadline& deadline) {
+  const auto* time = std::get_if<Timestamp>(&deadline);
+  return time != nullptr ? to_string(*time) : in_job(std::get<Duration>(deadline));
+}
+
 template <class T>
 Field member_field(T JobSpec::* member, JobOption option, void (*check)(T&) = nullptr) {
-  return {std::move(option),
-          [=](const json::value& value, JobSpec& spec) {
-            fields::read(value, spec.*member);
-            if (check != nullptr) check(spec.*member);
-          },
-          [=](const JobSpec& spec) { return has_value(spec.*member); },
-          [=](std::string& out, const JobSpec& spec) { fields::write(out, spec.*member); }};
+  return {
+      std::move(option),
+      [=](const json::value& value, JobSpec& spec) {
+        fields::read(value, spec.*member);
+        if (check != nullptr) check(spec.*member);
+      },
+      [=](const JobSpec& spec) { return has_value(spec.*member); },
+      [=](JsonObject& job, std::string_view name, const JobSpec& spec) { job.add({{name, in_job(spec.*member)}}); }};
 }
 
 Field limit_field(const LimitOption& limit) {
@@ -48,7 +61,9 @@ Field limit_field(const LimitOption& limit) {
             spec.limits[limit.limit] = limit.parse(fields::scalar_text(value));
           },
           [&](const JobSpec& spec) { return spec.limits[limit.limit] != 0; },
-          [&](std::string& out, const JobSpec& spec) { fields::write(out, limit.exact(spec.limits[limit.limit])); }};
+          [&](JsonObject& job, std::string_view name, const JobSpec& spec) {
+            job.add({{name, limit.exact(spec.limits[limit.limit])}});
+          }};
 }
 
 // Stored keys compare the text that this order gives, so a new field must leave that of other jobs as it is.
@@ -107,6 +122,13 @@ const Field& find_field(std::string_view name) {
 
 }  // namespace
 
+JsonObject json_form(const InputRef& input) {
+  if (input.kind == FileKind::empty_folder) return {{"name", input.name}, {"folder", true}};
+  JsonObject file{{"name", input.name}, {"file", input.file}};
+  if (input.kind == FileKind::executable) file.add({{"executable", true}});
+  return file;
+}
+
 std::span<const JobOption> job_options() {
   static const auto options = [] {
     std::vector<JobOption> list;
@@ -125,25 +147,19 @@ JobSpec parse_job(const json::value& job) {
     if (field.option.name == "command" && !entry.value().is_array()) {
       throw Error(Code::invalid, R"(command: expected an array of arguments, like ["sh", "-c", "echo hi"])");
     }
-    try {
-      field.read(entry.value(), spec);
-    } catch (const Error& failure) {
-      throw failure.within(field.option.name);
-    }
+    in_context(field.option.name, [&] { field.read(entry.value(), spec); });
   }
   checks::whole_job(spec);
   return spec;
 }
 
 std::string canonical_json(const JobSpec& spec) {
-  std::string out = "{";
+  JsonObject job;
   for (const auto& field : job_fields()) {
-    if (!field.is_given(spec) || field.option.name == "key" || field.option.name == "item") continue;
-    out.append(out.size() > 1 ? ",\"" : "\"").append(field.option.name).append("\":");
-    field.write(out, spec);
+    const auto name = field.option.name;
+    if (field.is_given(spec) && name != "key" && name != "item") field.write(job, name, spec);
   }
-  out += '}';
-  return out;
+  return std::move(job.text);
 }
 
 }  // namespace cordon

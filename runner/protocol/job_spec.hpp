@@ -23,6 +23,8 @@ struct InputRef {
   std::string file;
 };
 
+JsonObject json_form(const InputRef& input);
+
 // A job, by its id or its key.
 using JobRef = std::variant<JobId, std::string>;
 using TextMap = std::map<std::string, std::string, std::less<>>;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include <boost/json/serializer.hpp>
 #include <boost/json/stream_parser.hpp>
 
 #include "base/text.hpp"
@@ -44,36 +43,9 @@ json::value parse_request(std::string_view text, json::storage_ptr storage) {
   return parse_json(text, std::move(storage));
 }
 
-void append_json_string(std::string& out, std::string_view text) {
-  json::serializer serializer;
-  serializer.reset(json::string_view(text));
-  std::array<char, 512> buffer;
-  while (!serializer.done()) out += serializer.read(buffer.data(), buffer.size());
-}
-
-json::object to_problem(const Error& failure) {
-  const auto& kind = info(failure.code);
-  json::object problem{{"status", kind.http_status}, {"code", kind.name}, {"detail", printable(failure.what())}};
-  if (is_temporary(failure.code)) {
-    problem["retry_after_ms"] = failure.retry_after.count();
-    problem["waitable"] = failure.waitable;
-  }
-  if (!failure.advice.empty()) problem["advice"] = printable(failure.advice);
-  if (failure.line != 0) problem["line"] = failure.line;
-  return problem;
-}
-
-Error from_problem(const json::value& problem) {
-  const auto& fields = problem.as_object();
-  Error failure(parse_code(fields.at("code").as_string()).value_or(Code::internal),
-                std::string(fields.at("detail").as_string()));
-  if (const auto* advice = fields.if_contains("advice")) failure.advice = advice->as_string();
-  if (const auto* delay = fields.if_contains("retry_after_ms")) {
-    failure.retry_after = std::chrono::milliseconds(delay->as_int64());
-  }
-  if (const auto* waitable = fields.if_contains("waitable")) failure.waitable = waitable->as_bool();
-  if (const auto* line = fields.if_contains("line")) failure.line = line->to_number<std::size_t>();
-  return failure;
+std::string_view text_of(const json::object& object, std::string_view field) {
+  const auto* value = object.if_contains(field);
+  return value != nullptr && value->is_string() ? std::string_view(value->get_string()) : std::string_view();
 }
 
 }  // namespace cordon

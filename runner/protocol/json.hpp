@@ -1,3 +1,4 @@
+// Reads JSON.
 #pragma once
 
 #include <string>
@@ -8,6 +9,7 @@
 #include <boost/json/value.hpp>
 
 #include "base/error.hpp"
+#include "runner/protocol/json_writer.hpp"
 
 namespace cordon {
 
@@ -18,11 +20,7 @@ json::value parse_json(std::string_view text, json::storage_ptr storage = {});
 // The same for a client's text, which may not hold so many values that they would take much memory.
 json::value parse_request(std::string_view text, json::storage_ptr storage = {});
 
-// Appends valid UTF-8 text as a JSON string.
-void append_json_string(std::string& out, std::string_view text);
-
-// An error as application/problem+json, and back.
-json::object to_problem(const Error& failure);
-Error from_problem(const json::value& problem);
+// A field's text, or nothing if the field is absent or null.
+std::string_view text_of(const json::object& object, std::string_view field);
 
 }  // namespace cordon

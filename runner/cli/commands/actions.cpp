@@ -14,7 +14,7 @@ int act(const Invocation& call, client::Action action, std::string_view done, st
   // Throws if the name is misspelt.
   if (matched == 0 && selection.names_own_batch()) get_batch(client, selection.batch);
   if (call.has("json")) {
-    console::out_line(json::serialize(json::object{{"matched", matched}, {"changed", changed}}));
+    console::out_line(to_json(Acted{matched, changed}));
   } else {
     console::out_line(fmt::format("{} {}{}", done, console::counted(changed, "job"),
                                   matched > changed ? fmt::format("; {} {}", matched - changed, others) : ""));

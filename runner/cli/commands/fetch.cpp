@@ -18,7 +18,7 @@ void print_fetched(JobId id, const client::Output& output, const std::string& pa
 int fetch_outputs(const Invocation& call) {
   auto client = call.client();
   auto folder = read_output_folder(call);
-  client::Counts counts;
+  Counts counts;
   std::size_t files = 0;
   int status = 0;
   const auto fetch = [&](std::string_view text) {

@@ -52,7 +52,7 @@ void export_record(std::string_view text) {
   console::out(row);
 }
 
-void export_jobs(client::Client& client, const client::Selection& selection, std::optional<std::size_t> limit) {
+void export_jobs(client::Client& client, const Selection& selection, std::optional<std::size_t> limit) {
   std::string header;
   for (const auto column : export_columns) header.append(header.empty() ? "" : ",").append(column);
   // Only once the selection has proved good.
@@ -68,7 +68,7 @@ void export_jobs(client::Client& client, const client::Selection& selection, std
   print_header();
 }
 
-void print_job_table(client::Client& client, const client::Selection& selection, std::optional<std::size_t> limit) {
+void print_job_table(client::Client& client, const Selection& selection, std::optional<std::size_t> limit) {
   const auto most = limit.value_or(std::max(default_table_rows, selection.ids.size()));
   Table table;
   const auto add_row = [&](std::vector<std::string> cells) {

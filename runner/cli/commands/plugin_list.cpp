@@ -77,7 +77,7 @@ int show_plugin(const Invocation& call) {
       {"Takes inputs", "inputs"},
       {"Outputs", "outputs"},
   });
-  const auto answer = call.client().call({.target = "/v1/plugins/" + client::percent_encode(call.operands.front())});
+  const auto answer = call.client().call({.target = "/v1/plugins/" + percent_encode(call.operands.front())});
   if (call.has("json")) {
     console::out_line(std::string_view(answer).substr(0, answer.find('\n')));
     return 0;

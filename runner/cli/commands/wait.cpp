@@ -53,7 +53,7 @@ int wait_for_jobs(const Invocation& call) {
     if (ids.empty()) throw Error(no_match);
     selection = {.ids = std::move(ids)};
   }
-  client::Counts counts;
+  Counts counts;
   client::BatchState batch;
   // Another run may open the batch while its jobs end.
   do {

@@ -74,8 +74,8 @@ Findings examine_database(const store::StatePaths& paths) {
   for (;;) {
     const bool closed = !has_log();
     try {
-      return read_database(
-          paths, fmt::format("file:{}?immutable={}", client::percent_encode(paths.database().native()), int(closed)));
+      return read_database(paths,
+                           fmt::format("file:{}?immutable={}", percent_encode(paths.database().native()), int(closed)));
     } catch (const Error& failure) {
       // A supervisor has started meanwhile.
       if (closed && has_log()) continue;

@@ -35,7 +35,7 @@ class Collector {
   [[nodiscard]] bool was_stopped() const { return batch_.stopped; }
   // Jobs that failed or were cancelled: the batch's own, and those outside it that its keys belong to.
   struct Unsuccessful {
-    client::Counts own;
+    Counts own;
     std::vector<JobId> elsewhere;
   };
   [[nodiscard]] const Unsuccessful& unsuccessful() const { return unsuccessful_; }

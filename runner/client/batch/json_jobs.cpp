@@ -189,8 +189,7 @@ class JsonJobs final : public JobSource {
         const auto* key = std::get_if<std::string>(&job);
         if (key != nullptr && order_.has_passed(*key)) continue;
         if ((key == nullptr || !is_in_file(*key)) && is_on_supervisor(job)) continue;
-        if (key == nullptr)
-          throw error(Code::invalid, "it comes after job {}, which does not exist", fields::to_json(job));
+        if (key == nullptr) throw error(Code::invalid, "it comes after job {}, which does not exist", to_json(job));
         keys.push_back(*key);
       }
     }
@@ -227,7 +226,7 @@ class JsonJobs final : public JobSource {
   bool is_on_supervisor(const JobRef& job) {
     enum : std::uint64_t { unknown, present, absent };
     if (!supervisor_) return lines_.can_rewind() || std::holds_alternative<JobId>(job);
-    const auto mark = fingerprint(fields::to_json(job));
+    const auto mark = fingerprint(to_json(job));
     if (const auto known = on_supervisor_.get(mark); known != unknown) return known == present;
     try {
       client::get_job(*supervisor_, client::find_job(*supervisor_, job));

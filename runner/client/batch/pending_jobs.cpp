@@ -37,8 +37,8 @@ void PendingJobs::begin_request() {
   ++request_marks_;
 }
 
-void PendingJobs::end_request(std::span<const PreparedJob> jobs, std::span<const client::Admission> admissions) {
-  using enum client::Admitted;
+void PendingJobs::end_request(std::span<const PreparedJob> jobs, std::span<const Admitted> admissions) {
+  using enum Admission;
   const std::lock_guard lock(mutex_);
   for (std::size_t i = 0; i < admissions.size(); ++i) {
     const auto& job = jobs[i];

@@ -43,7 +43,7 @@ class PendingJobs {
   // Returns early when half of the pending jobs have ended.
   void await_progress(Duration limit);
   void begin_request();
-  void end_request(std::span<const PreparedJob> jobs, std::span<const client::Admission> admissions);
+  void end_request(std::span<const PreparedJob> jobs, std::span<const Admitted> admissions);
   void end_submitting();
 
   // For the collecting thread. Waits, up to the limit, while there is nothing to do.

@@ -20,7 +20,7 @@ std::string new_batch_name() {
 }
 
 // The jobs before a bad line have gone in, and are worth waiting for.
-bool is_bad_input(const Error& failure) { return !is_temporary(failure.code) && failure.code < Code::no_supervisor; }
+bool is_bad_input(const Error& failure) { return is_mistake(failure.code); }
 
 class BatchRun {
  public:
@@ -37,11 +37,9 @@ class BatchRun {
 
   int detach() {
     const bool as_json = options_.printing.shown == Printer::Shown::records;
-    const auto batch = json::serialize(json::string(name_));
-    auto submitter = make_submitter(nullptr, [&](const client::Admission& job) {
+    auto submitter = make_submitter(nullptr, [&](const Admitted& job) {
       if (!as_json) return;
-      console::out_line(
-          fmt::format(R"({{"id":{},"batch":{},"status":"{}"}})", number(job.id), batch, status_name(job.status)));
+      console::out_line(to_json({{"id", job.id}, {"batch", name_}, {"status", name(job.status)}}));
     });
     submit(submitter);
     if (failure_) return report_and_rethrow(failure_, submitter);
@@ -105,7 +103,7 @@ class BatchRun {
     }
   }
 
-  Submitter make_submitter(PendingJobs* pending, std::function<void(const client::Admission&)> on_admitted) {
+  Submitter make_submitter(PendingJobs* pending, std::function<void(const Admitted&)> on_admitted) {
     return {client_.another(),
             source_,
             {name_, at_start_.counts.total() > 0, options_.when_full, pending, std::move(on_admitted)}};
@@ -141,8 +139,7 @@ class BatchRun {
           console::counted(count, "job") + (count == 1 ? " exists" : " exist"), count == 1 ? "was" : "were");
     }
     if (!submitted_all_ || at_start_.counts.total() == 0) return;
-    const auto earlier =
-        counts_now().value_or(client::Counts{}).total() - (submitter.admitted() - submitter.elsewhere());
+    const auto earlier = counts_now().value_or(Counts{}).total() - (submitter.admitted() - submitter.elsewhere());
     if (earlier <= 0) return;
     console::notice("the batch also holds {} of earlier lists, which --batch selects too",
                     console::counted(earlier, "job"));
@@ -188,7 +185,7 @@ class BatchRun {
   }
 
   // The counts serve only a closing notice, which is not worth waiting for a supervisor that has gone.
-  [[nodiscard]] std::optional<client::Counts> counts_now() const {
+  [[nodiscard]] std::optional<Counts> counts_now() const {
     auto brief = client_.options();
     brief.stop = nullptr;
     brief.reconnect = 0s;

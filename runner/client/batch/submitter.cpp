@@ -87,7 +87,7 @@ void Submitter::submit_group(Jobs jobs, bool is_last) {
   }
 }
 
-client::BulkAnswer Submitter::send(Jobs jobs, bool is_last) {
+BulkAdmitted Submitter::send(Jobs jobs, bool is_last) {
   client_.check_stop();
   auto* pending = options_.pending;
   if (pending != nullptr) pending->await_window();
@@ -97,7 +97,7 @@ client::BulkAnswer Submitter::send(Jobs jobs, bool is_last) {
     lines.append(job.json).append("\n");
     if (!job.is_known) files.insert(files.end(), job.files.begin(), job.files.end());
   }
-  client::BulkAnswer answer;
+  BulkAdmitted answer;
   try {
     uploader_.upload(client_, files);
   } catch (const Error& failure) {
@@ -114,8 +114,8 @@ client::BulkAnswer Submitter::send(Jobs jobs, bool is_last) {
   if (pending != nullptr) pending->end_request(jobs, answer.jobs);
   for (const auto& job : answer.jobs) {
     ++admitted_;
-    if (job.status == client::Admitted::skipped) ++skipped_;
-    if (job.status == client::Admitted::elsewhere) ++elsewhere_;
+    if (job.status == Admission::skipped) ++skipped_;
+    if (job.status == Admission::elsewhere) ++elsewhere_;
     if (options_.on_admitted) options_.on_admitted(job);
   }
   return answer;

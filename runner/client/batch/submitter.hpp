@@ -20,7 +20,7 @@ class Submitter {
     client::WhenFull when_full = client::WhenFull::wait;
     // Null if nobody waits for the results.
     PendingJobs* pending = nullptr;
-    std::function<void(const client::Admission&)> on_admitted;
+    std::function<void(const Admitted&)> on_admitted;
   };
 
   Submitter(client::Client client, const JobSource& source, Options options);
@@ -39,7 +39,7 @@ class Submitter {
   void check_not_stopped();
   void mark_known(Jobs jobs);
   void submit_group(Jobs jobs, bool is_last);
-  client::BulkAnswer send(Jobs jobs, bool is_last);
+  BulkAdmitted send(Jobs jobs, bool is_last);
   void wait_for_room(const Error& refusal);
 
   client::Client client_;

@@ -15,7 +15,7 @@ class Summary {
   // Counts a job that succeeded in an earlier run.
   void add_skipped() { ++skipped_; }
 
-  [[nodiscard]] const client::Counts& counts() const { return counts_; }
+  [[nodiscard]] const Counts& counts() const { return counts_; }
   [[nodiscard]] std::int64_t skipped() const { return skipped_; }
   [[nodiscard]] Duration elapsed() const { return steady_now() - start_; }
   [[nodiscard]] bool all_succeeded() const { return counts_[State::succeeded] == counts_.total(); }
@@ -30,7 +30,7 @@ class Summary {
   };
 
   Instant start_ = steady_now();
-  client::Counts counts_;
+  Counts counts_;
   std::int64_t skipped_ = 0;
   std::map<Reason, Tally> failures_;
   Tally left_files_;

@@ -191,7 +191,7 @@ Task<> stream_job(Request& request) {
 
 Task<> stream_submitted(Request& request, store::Admitted job) {
   LogSender sender(request, job.id, {.follow = true, .first_attempt = 1, .later_attempts = true});
-  if (job.how == store::Admission::created) sender.expect_first_result();
+  if (job.status == store::Admission::created) sender.expect_first_result();
   co_await sender.run();
 }
 

@@ -93,7 +93,7 @@ store::Selection Request::selection() const {
     require_admin();
     if (!caller.sees_all) throw Error(Code::usage, "all_tenants cannot go with a named tenant");
   }
-  if (!chosen.names_jobs()) chosen.any_tenant = all_tenants;
+  if (!chosen.names_jobs()) chosen.all_tenants = all_tenants;
   if (filtered || chosen.names_jobs() || connection.head().method == "GET") return chosen;
   throw Error(Code::usage, "no jobs are selected; give id, key, batch, label, state or all=true");
 }
@@ -153,8 +153,7 @@ Task<> send_problem(Connection& connection, const Error& failure) {
   if (is_temporary(failure.code)) headers = fmt::format("Retry-After: {}\r\n", seconds);
   if (failure.code == Code::method_not_allowed)
     headers = fmt::format("Allow: {}\r\n", allowed_methods(connection.head()));
-  return connection.send(info(failure.code).http_status, "application/problem+json",
-                         json::serialize(to_problem(failure)) + '\n', headers);
+  return connection.send(info(failure.code).http_status, "application/problem+json", to_json(failure) + '\n', headers);
 }
 
 }  // namespace cordon::api

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "runner/protocol/answers.hpp"
 #include "runner/server/api/connection.hpp"
 #include "runner/server/config/identity.hpp"
 #include "runner/server/supervisor/supervisor.hpp"
@@ -37,7 +38,7 @@ struct Request {
   [[nodiscard]] const std::string& subject() const { return connection.head().path.at(2); }
   [[nodiscard]] JobId job_id() const;
   // The jobs that the caller may name by id.
-  [[nodiscard]] store::Selection scope() const { return {.tenant = caller.tenant, .any_tenant = caller.sees_all}; }
+  [[nodiscard]] store::Selection scope() const { return {.tenant = caller.tenant, .all_tenants = caller.sees_all}; }
   // From the query, or the one job in the path. An action must select something; a GET that does not means all.
   [[nodiscard]] store::Selection selection() const;
   [[nodiscard]] store::Submitter submitter() const {

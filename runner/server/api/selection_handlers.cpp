@@ -122,7 +122,7 @@ Task<> count_jobs(Request& request) {
 Task<> cancel_jobs(Request& request) {
   const auto selection = request.selection();
   // A batch that is cancelled whole is closed first, so that its client can add nothing behind the cancellation.
-  if (!selection.batch.empty() && selection.labels.empty() && selection.states.empty() && !selection.any_tenant) {
+  if (!selection.batch.empty() && selection.labels.empty() && selection.states.empty() && !selection.all_tenants) {
     co_await request.supervisor.storage.write(
         [&](store::Transaction& tx) {
           const auto account = store::find_account(tx.db, selection.tenant);

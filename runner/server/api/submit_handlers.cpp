@@ -15,8 +15,6 @@ namespace {
 // A larger job is parsed on a helper thread.
 constexpr Bytes largest_parsed_in_loop = 16_KiB;
 
-constexpr std::array<std::string_view, 5> admission_names{"created", "replayed", "skipped", "retried", "elsewhere"};
-
 JobSpec parse_job_text(std::string_view text) {
   std::array<unsigned char, 4096> space;
   json::monotonic_resource memory(space.data(), space.size());
@@ -82,15 +80,6 @@ Bulk read_bulk(const Request& request, std::string_view body) {
   return bulk;
 }
 
-std::string bulk_json(const store::BulkAdmitted& admitted) {
-  std::string out = R"({"jobs":[)";
-  for (const auto& [id, how] : admitted.jobs) {
-    out.append(out.back() == '[' ? R"({"id":)" : R"(,{"id":)").append(std::to_string(number(id)));
-    out.append(R"(,"status":")").append(admission_names.at(static_cast<std::size_t>(how))).append("\"}");
-  }
-  return out + R"(],"refused":)" + (admitted.refused ? json::serialize(to_problem(*admitted.refused)) : "null") + '}';
-}
-
 }  // namespace
 
 Task<> submit_job(Request& request) {
@@ -116,12 +105,12 @@ Task<> submit_job(Request& request) {
     co_await supervisor.storage.write([&](store::Transaction& tx) {
       admitted = store::admit(tx, submitter, job);
       if (!admitted) return;
-      if (admitted->how == store::Admission::created) head_start.created();
+      if (admitted->status == store::Admission::created) head_start.created();
       row = store::find_job(tx.db, admitted->id);
     });
   }
   if (!admitted) co_return co_await request.refuse(admitted.error());
-  const bool created = admitted->how == store::Admission::created;
+  const bool created = admitted->status == store::Admission::created;
   const bool removed = row->removed;
   std::string answer;
   if (created && row->progress.blockers == 0) {
@@ -180,7 +169,7 @@ Task<> submit_jobs(Request& request) {
     if (admitted.refused) admitted.refused->line = bulk.lines.at(admitted.refused->line - 1);
   }
   if (admitted.refused) request.note(*admitted.refused);
-  co_await request.send_json(bulk_json(admitted));
+  co_await request.send_json(to_json(admitted));
 }
 
 }  // namespace cordon::api

@@ -76,7 +76,7 @@ void apply_configuration(const Settings& settings, const std::string& tenant, co
 
 template <class T>
 std::string json_or_empty(const T& value) {
-  return value.empty() ? "" : fields::to_json(value);
+  return value.empty() ? "" : to_json(value);
 }
 
 // What is needed to run the job, and kept nowhere else.

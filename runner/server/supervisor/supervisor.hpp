@@ -9,11 +9,6 @@
 
 namespace cordon {
 
-struct Acted {
-  std::int64_t matched = 0;
-  std::int64_t changed = 0;
-};
-
 class Supervisor : public SupervisorContext {
  public:
   Supervisor(Loop& main_loop, Storage& opened, SharedSettings initial, const sandbox::Host& host);

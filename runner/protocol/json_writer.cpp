@@ -1,0 +1,45 @@
+#include "runner/protocol/json_writer.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <boost/json/serializer.hpp>
+#include <fmt/core.h>
+
+namespace cordon {
+
+JsonObject& JsonObject::add(std::initializer_list<Member> members) {
+  text.pop_back();
+  for (const auto& member : members) {
+    if (text.size() > 1) text += ',';
+    append_json_string(text, member.name);
+    member.append(text += ':', member.value);
+  }
+  text += '}';
+  return *this;
+}
+
+void append_json_string(std::string& out, std::string_view text) {
+  if (std::ranges::none_of(text, [](unsigned char byte) { return byte < ' ' || byte == '"' || byte == '\\'; })) {
+    (out += '"').append(text) += '"';
+    return;
+  }
+  boost::json::serializer serializer;
+  serializer.reset(boost::json::string_view(text));
+  std::array<char, 512> buffer;
+  while (!serializer.done()) out += serializer.read(buffer.data(), buffer.size());
+}
+
+void append_json_decimal(std::string& out, double number) {
+  const auto text = fmt::format("{}", number);
+  out.append(text).append(text.find_first_of(".e") == std::string::npos ? ".0" : "");
+}
+
+void append_json_milliseconds(std::string& out, Duration duration) {
+  const auto micros = std::max<std::int64_t>(duration.count(), 0);
+  append_json(out, micros / 1000);
+  append_json(out, 1000 + micros % 1000);
+  out[out.size() - 4] = '.';
+}
+
+}  // namespace cordon

@@ -1,0 +1,85 @@
+#include "runner/protocol/query.hpp"
+
+#include <utility>
+
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+
+#include "base/text.hpp"
+#include "runner/protocol/api_limits.hpp"
+
+namespace cordon {
+
+std::string percent_encode(std::string_view text) { return boost::urls::encode(text, boost::urls::unreserved_chars); }
+
+std::optional<std::string> Query::text(std::string_view name) const {
+  std::optional<std::string> found;
+  for (const auto& [key, value] : parameters) {
+    if (key == name && std::exchange(found, value)) throw error(Code::usage, "{} is given twice", name);
+  }
+  return found;
+}
+
+bool Query::flag(std::string_view name) const {
+  const auto value = text(name).value_or("false");
+  if (value == "true" || value == "1") return true;
+  if (value == "false" || value == "0") return false;
+  throw error(Code::usage, "{}: {} is neither true nor false", name, quoted(value));
+}
+
+std::int64_t Query::count(std::string_view name, std::int64_t otherwise) const {
+  const auto value = text(name);
+  const auto parsed = value ? in_context(name, [&] { return parse_integer(*value); }) : otherwise;
+  if (parsed < 0) throw error(Code::usage, "{} cannot be negative", name);
+  return parsed;
+}
+
+Duration Query::duration(std::string_view name) const {
+  const auto value = text(name);
+  return value ? in_context(name, [&] { return parse_duration(*value); }) : Duration{};
+}
+
+std::vector<std::string> selection_queries(Selection selection) {
+  std::vector<std::string> queries;
+  selection.sort_ids();
+  for (std::size_t i = 0; const JobId id : selection.ids) {
+    (i++ % max_page_jobs == 0 ? queries.emplace_back("id=") : queries.back() += ',') += std::to_string(number(id));
+  }
+  if (!queries.empty()) return queries;
+
+  std::string query;
+  const auto add = [&](std::string_view parameter, std::string_view value) {
+    if (!value.empty()) query += fmt::format("{}{}={}", query.empty() ? "" : "&", parameter, percent_encode(value));
+  };
+  add("key", selection.key);
+  add("batch", selection.batch);
+  for (const auto& label : selection.labels) add("label", label);
+  for (const auto state : selection.states) add("state", name(state));
+  if (query.empty()) add("all", "true");
+  if (selection.all_tenants) add("all_tenants", "true");
+  return {query};
+}
+
+std::optional<Selection> parse_selection(const Query& query) {
+  Selection chosen{.all_tenants = query.flag("all_tenants"),
+                   .key = query.text("key").value_or(""),
+                   .batch = query.text("batch").value_or("")};
+  for (const auto& [name, value] : query.parameters) {
+    if ((name == "key" || name == "batch") && value.empty()) throw error(Code::usage, "{} is empty", name);
+    if (name == "label" && !chosen.labels.emplace_back(value).contains('=')) {
+      throw error(Code::usage, "label: {} is not NAME=VALUE", quoted(value));
+    }
+    for (const auto part : split(value, ',')) {
+      if (name == "id") chosen.ids.push_back(JobId(in_context(name, [&] { return parse_integer(part); })));
+      if (name == "state") chosen.states.push_back(in_context(name, [&] { return parse_state(part); }));
+    }
+  }
+  chosen.sort_ids();
+  const bool filtered = query.flag("all") || !chosen.batch.empty() || !chosen.labels.empty() || !chosen.states.empty();
+  if (int(filtered) + int(!chosen.ids.empty()) + int(!chosen.key.empty()) > 1) {
+    throw Error(Code::usage, "select by ids, by a key, or by filters, but not by more than one of them");
+  }
+  return filtered || chosen.names_jobs() ? std::optional(std::move(chosen)) : std::nullopt;
+}
+
+}  // namespace cordon
