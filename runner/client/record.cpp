@@ -1,5 +1,7 @@
 #include "runner/client/record.hpp"
 
+#include <algorithm>
+
 #include <boost/json/monotonic_resource.hpp>
 
 #include "runner/client/console.hpp"
@@ -26,6 +28,17 @@ Output parse_output(const json::object& fields) {
   if (is_set(fields, "executable")) output.kind = FileKind::executable;
   if (is_set(fields, "folder")) output.kind = FileKind::empty_folder;
   return output;
+}
+
+bool fails_for(Reason reason, Limit limit) {
+  constexpr auto reasons = std::to_array<std::pair<Reason, Limit>>({{Reason::timeout, Limit::timeout},
+                                                                    {Reason::stalled, Limit::stall_timeout},
+                                                                    {Reason::cpu_limit, Limit::cpu_time},
+                                                                    {Reason::memory_limit, Limit::memory},
+                                                                    {Reason::pids_limit, Limit::pids},
+                                                                    {Reason::disk_limit, Limit::disk},
+                                                                    {Reason::output_limit, Limit::output_limit}});
+  return std::ranges::count(reasons, std::pair(reason, limit)) > 0;
 }
 
 // The position of the quote that closes the string which opens at `start`.
@@ -58,6 +71,11 @@ Record parse_record(std::string_view text) {
   if (const auto* outputs = fields.if_contains("outputs"); outputs != nullptr && outputs->is_array()) {
     for (const auto& each : outputs->get_array()) record.outputs.push_back(parse_output(each.as_object()));
   }
+  if (const auto* limits = fields.if_contains("limits_hit"); limits != nullptr && limits->is_array()) {
+    for (const auto& each : limits->get_array()) {
+      if (const auto* option = find_limit(each.as_string())) record.limits_hit.add(option->limit);
+    }
+  }
   if (const auto time = text_of(fields, "finished_at"); !time.empty() && !record.outputs.empty()) {
     record.finished_at = parse_timestamp(time);
   }
@@ -85,6 +103,18 @@ std::string describe_end(const Record& record, std::string_view work) {
   if (record.state == State::cancelled) return text + " was cancelled";
   if (record.state != State::failed) return fmt::format("{} {}", text, name(record.state));
   return fmt::format("{} failed ({}): {}", text, name(record.reason), record.message);
+}
+
+std::string describe_limits(const Record& record) {
+  std::string flags;
+  for (const auto& option : limit_options()) {
+    if (!record.limits_hit.contains(option.limit) || fails_for(record.reason, option.limit)) continue;
+    flags += fmt::format("{}--{}", flags.empty() ? "" : " and ", option.name);
+  }
+  if (flags.empty()) return "";
+  std::ranges::replace(flags, '_', '-');
+  return fmt::format("job {} met its {} {}, so its results may be incomplete", number(record.id), flags,
+                     flags.contains(' ') ? "limits" : "limit");
 }
 
 std::string describe_files_left(const Record& record) {

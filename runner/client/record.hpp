@@ -42,6 +42,7 @@ struct Record {
   std::array<Stored, 2> logs;
   std::vector<Output> outputs;
   std::string files_left;
+  LimitSet limits_hit;
   bool removed = false;
 
   Stored& log(Log which) { return logs.at(static_cast<std::size_t>(which)); }
@@ -55,6 +56,9 @@ using cordon::text_of;
 std::string describe_work(const json::object& record);
 // "job 7 failed (timeout): ran past its 2s timeout". The work, if given, follows the id.
 std::string describe_end(const Record& record, std::string_view work = {});
+// "job 7 met its --pids and --disk limits, so its results may be incomplete". Empty if the job met no limit, or
+// only the one that is the reason of its failure, which describe_end() gives.
+std::string describe_limits(const Record& record);
 // The advice for a job that left files and declared no outputs.
 std::string describe_files_left(const Record& record);
 

@@ -28,6 +28,18 @@ TEST_CASE("run has an exit status and a message for each way that a job can fail
   check_refusal(service.cordon({"run", "--", "sh", "-c", "kill -USR1 $$"}), 128 + SIGUSR1, "(signal)");
 }
 
+TEST_CASE("run says which limits a job met, also when the job succeeded", "[cli]") {
+  const Service service;
+  const auto forks = [&](const std::string& then) {
+    return service.cordon({"run", "--pids", "3", "--timeout", then.empty() ? "1h" : "2s", "--", "sh", "-c",
+                           "(sleep 600 & sleep 600 &) 2>/dev/null; " + then});
+  };
+  check_refusal(forks(""), 0, "job 1 met its --pids limit,");
+  const auto timed_out = forks("exec sleep 600");
+  check_refusal(timed_out, 124, "job 2 failed (timeout)");
+  CHECK_THAT(timed_out.err, has("job 2 met its --pids limit,"));
+}
+
 TEST_CASE("a mistake is named, has its exit status, and queues nothing", "[cli]") {
   const Service service;
   check_refusal(service.cordon({"run"}), 64, "give a command");

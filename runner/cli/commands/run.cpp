@@ -94,6 +94,7 @@ int run_job(const Invocation& call) {
   // A program that exits with an error speaks for itself.
   const bool exited = record.reason == Reason::exit && record.exit_code;
   if (record.state != State::succeeded && !exited) console::notice(describe_end(record));
+  if (const auto limits = describe_limits(record); !limits.empty()) console::notice(limits);
   if (!record.files_left.empty()) console::notice(describe_files_left(record));
   if (record.state == State::failed && !record.outputs.empty()) {
     console::notice("`cordon fetch {}` gets the outputs of the failed job", number(record.id));
