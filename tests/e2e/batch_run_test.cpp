@@ -206,4 +206,19 @@ TEST_CASE("--when-full reject says how much went in", "[batch]") {
                 "5 jobs went in");
 }
 
+TEST_CASE("the JSON of a dry run describes the same jobs", "[batch]") {
+  const Service service;
+  CHECK(script_output(service,
+                      "OWN=x cordon batch --dry-run --json --array 1-2 --env 'SEED={}' --env OWN -- printenv SEED OWN "
+                      "| cordon batch -k -") == "1\nx\n2\nx\n");
+}
+
+TEST_CASE("a placeholder in --output-dir is refused before a folder is made", "[batch]") {
+  const Service service;
+  const std::string source = GENERATE("--array 1 --output-dir out/{} -- echo",
+                                      "--csv - --output-dir out/{a/.} -- echo {a}", "--output-dir out/{#} -");
+  check_refusal(run_script(service, "cordon batch " + source + " <<<a"), 64, "takes no placeholder");
+  CHECK(!std::filesystem::exists(service.files() / "out"));
+}
+
 }  // namespace cordon::test

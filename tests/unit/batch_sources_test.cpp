@@ -27,6 +27,18 @@ Rows rows_of(const std::unique_ptr<batch::ItemSource>& source) {
 
 Rows csv_rows(std::string_view text) { return rows_of(batch::csv_items(reader_of(text))); }
 
+Rows commands_of(const Args& command, std::unique_ptr<batch::ItemSource> items) {
+  const json::object fields{{"command", json::array(command.begin(), command.end())}};
+  const auto source = batch::templated_jobs({.fields = fields}, std::move(items), std::nullopt);
+  Rows commands;
+  while (const auto* job = source->next()) commands.push_back(job->draft.spec.command);
+  return commands;
+}
+
+Rows commands_for(const Args& command, std::string_view list) {
+  return commands_of(command, batch::line_items(reader_of(list)));
+}
+
 Args keys_in_order(std::string_view text) {
   const auto source = batch::json_jobs({}, reader_of(text), std::nullopt);
   batch::validate_source(*source, nullptr);
@@ -108,7 +120,8 @@ TEST_CASE("columns are placeholders, and a misspelt one is refused", "[batch]") 
   const auto expand = [&](std::string_view text) { return batch::Pattern(text, columns).expand(row); };
   CHECK(expand("{file} {File/.} {max width} {2} {#}") == "in/{#}.jpg {#} 64 64 3");
   CHECK(expand("${HOME} {print $1} { x}") == "${HOME} {print $1} { x}");
-  CHECK_THROWS_WITH(expand("{flie}"), has(R"({flie} names no column; the first row has "File", "max width")"));
+  CHECK_THROWS_WITH(expand("{flie}"),
+                    has(R"({flie} names no column; the first row, which must be the header, has "File", "max width")"));
 }
 
 TEST_CASE("jobs come after those that they name, wherever those stand in the file", "[batch]") {
@@ -159,7 +172,101 @@ TEST_CASE("a misspelt column is refused though it has punctuation", "[batch]") {
 }
 
 TEST_CASE("without columns, the item is column 1, except as a script's argument", "[batch]") {
-  CHECK(batch::Pattern("{1} {1.} ${1} x{2}").expand({.values = {"a.b"}}) == "a.b a ${1} x{2}");
+  CHECK(batch::Pattern("{1} {1.} ${1} ${2}").expand({.values = {"a.b"}}) == "a.b a ${1} ${2}");
+}
+
+TEST_CASE("a number is a column's position, whatever the header says", "[batch]") {
+  const batch::Item row{.values = {"a.x", "b", "c", "d"}};
+  CHECK(batch::Pattern("{1} {1.} {2} {2024} ${1}", Args{"name", "1", "1.", "2024"}).expand(row) == "a.x a b d ${1}");
+}
+
+TEST_CASE("GNU parallel's other sources and Perl expressions are refused, and a regular expression's count stays",
+          "[batch]") {
+  for (const auto* text : {"{2}", "out{2}.txt", "{}.{2}", "{2/.}", "{-1}", "{1}\\t{2}"}) {
+    CHECK_THROWS_WITH(batch::Pattern(text), has("each item has only one"));
+  }
+  for (const auto* text : {"{= s/a/b/ =}", "x{=uc=}", "{1= if(1){$_++} =}"}) {
+    CHECK_THROWS_WITH(batch::Pattern(text), has("Perl expression"));
+    CHECK_THROWS_WITH(batch::Pattern(text, Args{"a"}), has("Perl expression"));
+  }
+  const std::string text = R"([0-9]{4} (ab){2} \d{3} x{2,2} { 2} {0} ${a:=})";
+  CHECK(batch::Pattern(text).expand({}) == text);
+}
+
+TEST_CASE("the line ends within a cell stay as they are", "[batch]") {
+  const std::string row_end = GENERATE("\n", "\r\n", "\r");
+  CHECK(csv_rows(fmt::format("a,b{0}\"1\r\n2\n3\r4\r\n\r\n\",x{0}y,z{0}", row_end)) ==
+        Rows{{"1\r\n2\n3\r4\r\n\r\n", "x"}, {"y", "z"}});
+}
+
+TEST_CASE("a title above the header is named as the cause", "[batch]") {
+  const std::string table =
+      GENERATE("Sizes\nname,size\na,1\n", "Sizes;\r\n;\r\nname;size\r\na;1\r\n", "Sizes\nMarch\n\nname\tsize\na\t1\n",
+               "Sizes\nname;size\na;1\n", "Sizes, March\nname,size,note\na,1,x\n");
+  const std::string word = GENERATE("{name}", "{1}", "{2}");
+  CAPTURE(table, word);
+  CHECK_THROWS_WITH(commands_of({"echo", word}, batch::csv_items(reader_of(table))),
+                    has("a title") && has("above the header"));
+}
+
+TEST_CASE("a table of one column may hold other separators", "[batch]") {
+  CHECK(commands_of({"echo", "{text}"}, batch::csv_items(reader_of("text\na;b\n"))) == Rows{{"echo", "a;b"}});
+  CHECK(commands_of({"echo", "{1}"}, batch::csv_items(reader_of("text\na;b\n"), ',')) == Rows{{"echo", "a;b"}});
+}
+
+TEST_CASE("an item that a shell would read as code is refused, with the safe form", "[batch]") {
+  auto command = GENERATE(Args{"sh", "-c"}, Args{"/bin/bash", "-ec"}, Args{"bash", "-euo", "pipefail", "-c"},
+                          Args{"bash", "-co", "pipefail"}, Args{"env", "A=1", "dash", "-c", "--"},
+                          Args{"timeout", "5", "zsh", "-c", "+e"}, Args{"busybox", "sh", "-xc"},
+                          Args{"bash", "--rcfile", "x", "--norc", "-lc"});
+  const std::string placeholder = GENERATE("{}", "{.}", "{/}", "{//}", "{/.}", "{1}");
+  command.push_back("echo " + placeholder);
+  CAPTURE(command);
+  CHECK_THROWS_WITH(commands_for(command, "a/b.c\na;b/c;d.e"),
+                    has("list:2: ") && has(R"("$1" ...' sh )" + placeholder));
+}
+
+TEST_CASE("a cell in a script is checked too, as is the script of a shell that is no POSIX shell", "[batch]") {
+  CHECK_THROWS_WITH(commands_of({"{shell}", "-c", "echo {x}"}, batch::csv_items(reader_of("shell,x\nsh,$HOME\n"))),
+                    has(R"(sh would read "$HOME" as code)") && has("sh {x}"));
+  CHECK_THROWS_WITH(commands_for({"fish", "--command=echo '{}'"}, "a\\"), has("$argv[1]"));
+}
+
+TEST_CASE("quotes in a script admit only the items that they protect", "[batch]") {
+  using Case = std::pair<std::string, std::string>;
+  for (const auto& [script, item] : std::vector<Case>{{"echo {}", "a b"},
+                                                      {"echo {}", "*"},
+                                                      {"echo {}", "~"},
+                                                      {"echo {}", "a>b"},
+                                                      {R"(echo "{}")", "$(id)"},
+                                                      {R"(echo "{}")", "`id`"},
+                                                      {R"(echo "{}")", "a\""},
+                                                      {"echo '{}'", "it's"},
+                                                      {R"x(echo "$(echo {})")x", "a;b"},
+                                                      {R"(echo \"{})", "a;b"},
+                                                      {R"(echo "'" {})", "a;b"},
+                                                      {R"(eval "echo {}")", "a;b"},
+                                                      {"# it's\necho {}", "a;b"},
+                                                      {"cat <<E\n'{}'\nE", "$(id)"},
+                                                      {R"(echo "${a:-'{}'}")", "$(id)"}}) {
+    CAPTURE(script, item);
+    CHECK_THROWS_WITH(commands_for({"sh", "-c", script}, item), has("as code"));
+  }
+  for (const auto& [script, item] : std::vector<Case>{{"echo {} {#}", "dir/é-1_a.b~"},
+                                                      {R"(echo "{}")", "it's (1); *"},
+                                                      {"echo '{}'", "$(id) \""},
+                                                      {R"x(echo "$(basename "{}")")x", "a b"},
+                                                      {R"(cd "${HOME}"; wc -c "{}")", "a b"},
+                                                      {"{}", "a; b"}}) {
+    CAPTURE(script, item);
+    CHECK_NOTHROW(commands_for({"sh", "-c", script}, item));
+  }
+}
+
+TEST_CASE("an item outside a script may hold anything", "[batch]") {
+  CHECK(commands_for({"sh", "-c", R"(echo "$1")", "sh", "x{}"}, "a; b")[0].back() == "xa; b");
+  CHECK(commands_for({"sh", "-c"}, "a; b") == Rows{{"sh", "-c", "a; b"}});
+  CHECK(commands_for({"bash", "tool.sh", "-c", "x{}"}, "a; b")[0].back() == "xa; b");
 }
 
 }  // namespace cordon::test

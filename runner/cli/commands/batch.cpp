@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "runner/cli/job_options.hpp"
+#include "runner/client/batch/pattern.hpp"
 #include "runner/client/batch/run_batch.hpp"
 #include "runner/client/batch/validation.hpp"
 #include "runner/client/console.hpp"
@@ -60,6 +61,14 @@ void check_batch_usage(const Invocation& call) {
   if (call.has("name")) as_usage("--name", [&] { check_name(call.value("name")); });
 }
 
+void check_output_dir(const Invocation& call, std::span<const std::string> columns) {
+  const auto path = call.value("output-dir");
+  if (as_usage("--output-dir", [&] { return batch::Pattern(path, columns).is_constant(); })) return;
+  throw Error(Code::usage,
+              "--output-dir is one folder for the whole batch, and takes no placeholder; let the job write into a "
+              "folder such as {/.} and name that with --output, or use --by-job");
+}
+
 std::unique_ptr<batch::JobSource> read_source(const Invocation& call, std::optional<client::Client> supervisor,
                                               const client::StopFlag* stop) {
   using enum batch::LineReader::Ending;
@@ -69,8 +78,10 @@ std::unique_ptr<batch::JobSource> read_source(const Invocation& call, std::optio
   for (const auto& variable : call.values("env")) {
     if (!variable.contains('=')) job.inherited_variables.push_back(variable);
   }
-  if (!call.operands.empty())
+  if (!call.operands.empty()) {
+    check_output_dir(call, {});
     return json_jobs(std::move(job), {call.operands.front(), newline, stop}, std::move(supervisor));
+  }
 
   std::unique_ptr<batch::ItemSource> items;
   if (call.has("array")) {
@@ -80,6 +91,7 @@ std::unique_ptr<batch::JobSource> read_source(const Invocation& call, std::optio
   } else {
     items = batch::line_items({call.value("each-line"), call.has("null") ? nul : newline, stop});
   }
+  check_output_dir(call, items->columns());
   return templated_jobs(std::move(job), std::move(items), std::move(supervisor));
 }
 
@@ -91,11 +103,7 @@ int print_dry_run(const Invocation& call) {
       for (const auto& file : job->draft.files()) file->identify();
     }
     const auto text = job->draft.to_json();
-    auto fields = parse_json(text).as_object();
-    if (auto* env = fields.if_contains("env")) {
-      for (auto& variable : env->as_object()) variable.value() = "(hidden)";
-    }
-    console::out_line(call.has("json") ? json::serialize(fields) : client::describe_work(fields));
+    console::out_line(call.has("json") ? text : client::describe_work(parse_json(text).as_object()));
     if (!source->can_rewind()) console::flush();
   }
   return 0;

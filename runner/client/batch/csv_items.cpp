@@ -27,31 +27,29 @@ class CsvParser {
   CsvParser& operator=(const CsvParser&) = delete;
   ~CsvParser() { ::csv_free(&parser_); }
 
-  // Adds cells to the row. False while a quote is open.
-  bool feed(std::string_view line, Row& row) {
+  // Adds the cells of a row's text, whose quotes should be closed.
+  void feed(std::string_view line, Row& row) {
     row_ = &row;
-    complete_ = false;
     const auto on_cell = [](void* bytes, std::size_t size, void* self) {
       static_cast<CsvParser*>(self)->row_->emplace_back(std::string_view(static_cast<const char*>(bytes), size));
     };
-    const auto on_row = [](int, void* self) { static_cast<CsvParser*>(self)->complete_ = true; };
     for (const auto text : {line, std::string_view("\n")}) {
-      if (::csv_parse(&parser_, text.data(), text.size(), on_cell, on_row, this) != text.size()) {
+      if (::csv_parse(&parser_, text.data(), text.size(), on_cell, nullptr, this) != text.size()) {
         throw Error(Code::internal, ::csv_strerror(::csv_error(&parser_)));
       }
     }
-    return complete_;
   }
 
  private:
   csv_parser parser_{};
   Row* row_ = nullptr;
-  bool complete_ = false;
 };
+
+enum class LineEnd { ends_row, in_quotes, text_after_quote };
 
 // libcsv takes text after a closing quote for more of an open cell, and so swallows the rows that follow. Its strict
 // mode would also refuse a quote within a plain cell, as in: 5" disk.
-bool has_text_after_quote(std::string_view line, char separator, bool starts_in_quotes) {
+LineEnd scan_quotes(std::string_view line, char separator, bool starts_in_quotes) {
   enum class At { cell_start, plain, in_quotes, quote, past_quotes };
   auto at = starts_in_quotes ? At::in_quotes : At::cell_start;
   for (const char letter : line) {
@@ -62,13 +60,21 @@ bool has_text_after_quote(std::string_view line, char separator, bool starts_in_
     } else if (letter == '"' && (at == At::cell_start || at == At::quote)) {
       at = At::in_quotes;
     } else if (at == At::quote || at == At::past_quotes) {
-      if (letter != ' ') return true;
+      if (letter != ' ') return LineEnd::text_after_quote;
       at = At::past_quotes;
     } else if (letter != ' ') {
       at = At::plain;
     }
   }
-  return false;
+  return at == At::in_quotes ? LineEnd::in_quotes : LineEnd::ends_row;
+}
+
+// Empty cells at the end do not count.
+std::size_t count_cells(std::string_view line, char separator) {
+  Row row;
+  CsvParser(separator).feed(line, row);
+  while (!row.empty() && row.back().empty()) row.pop_back();
+  return row.size();
 }
 
 // The separator that gives the header the most cells. On a tie, a comma is the likeliest to be part of a name.
@@ -84,7 +90,8 @@ char separator_of(std::string_view header) {
 
 class CsvItems final : public ItemSource {
  public:
-  CsvItems(LineReader lines, std::optional<char> separator) : lines_(std::move(lines)), separator_(separator) {
+  CsvItems(LineReader lines, std::optional<char> separator)
+      : lines_(std::move(lines)), separator_(separator), separator_is_known_(separator) {
     read_header();
   }
 
@@ -97,13 +104,19 @@ class CsvItems final : public ItemSource {
     } while (all_empty(item.values));
     const std::span cells(item.values);
     if (cells.size() < columns_.size() || !all_empty(cells.subspan(columns_.size()))) {
-      throw error(Code::invalid, "{}: the row has {} cells, and the header {}; a cell that holds {} needs quotes",
-                  place(item.line), cells.size(), columns_.size(), quoted(std::string(1, *separator_)));
+      throw error(
+          Code::invalid, "{}: the row has {} cells, and the header {}; {}a cell that holds {} needs quotes",
+          place(item.line), cells.size(), columns_.size(),
+          title_ && rows_ < most_title_rows
+              ? fmt::format("if line {} is a title, delete what stands above the header, and otherwise ", header_line_)
+              : "",
+          quoted(std::string(1, *separator_)));
     }
     // Joined files repeat the header, which would run as a job.
     if (columns_.size() > 1 && std::ranges::equal(cells.first(columns_.size()), columns_)) {
       throw error(Code::invalid, "{}: the row repeats the header; remove it", place(item.line));
     }
+    ++rows_;
     return true;
   }
   [[nodiscard]] std::string place(std::size_t line) const override { return lines_.place(line); }
@@ -113,9 +126,13 @@ class CsvItems final : public ItemSource {
     read_header();
   }
   [[nodiscard]] std::span<const std::string> columns() const override { return columns_; }
+  [[nodiscard]] std::optional<Error> suspected_title() const override { return title_; }
 
  private:
+  static constexpr std::size_t most_title_rows = 8;
+
   void read_header() {
+    rows_ = 0;
     columns_.clear();
     while (all_empty(columns_)) {
       const auto first = lines_.next_filled();
@@ -123,36 +140,67 @@ class CsvItems final : public ItemSource {
       // Excel's way to name the separator.
       if (first->starts_with("sep=") && first->size() == 5) {
         separator_ = first->back();
+        separator_is_known_ = true;
         continue;
       }
       if (!separator_) separator_ = separator_of(*first);
       parser_.emplace(*separator_);
+      header_line_ = lines_.line();
       read_row(*first, columns_);
     }
     while (columns_.back().empty()) columns_.pop_back();
+    title_ = find_title();
+  }
+
+  // A title has fewer cells than the header below it, and may not show the separator.
+  [[nodiscard]] std::optional<Error> find_title() const {
+    auto rest = lines_.buffered();
+    for (std::size_t rows = 0; !rest.empty() && rows < most_title_rows;) {
+      const auto line = rest.substr(0, rest.find_first_of("\r\n"));
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+      if (line.empty()) continue;
+      ++rows;
+      const char separator = separator_is_known_ || columns_.size() > 1 ? *separator_ : separator_of(line);
+      // The lines within a cell are no rows.
+      if (scan_quotes(line, separator, false) != LineEnd::ends_row) break;
+      if (count_cells(line, separator) <= columns_.size()) continue;
+      return error(Code::invalid,
+                   "{}: the line looks like a title, since it has fewer cells than {} below it; delete what stands "
+                   "above the header. If the line is the header, name its columns in the job, or give --separator",
+                   place(header_line_), quoted(line));
+    }
+    return std::nullopt;
   }
 
   void read_row(std::string_view first, Row& row) {
     const auto start = lines_.line();
     row.clear();
-    Bytes size;
+    std::string whole;
     for (std::optional text = first;;) {
-      if (has_text_after_quote(*text, *separator_, lines_.line() != start)) {
+      const auto end = scan_quotes(*text, *separator_, lines_.line() != start);
+      if (end == LineEnd::text_after_quote) {
         throw error(Code::invalid,
                     "{}: text follows a closing quote{}; quote the whole cell, and double the quotes in it",
                     place(lines_.line()), lines_.line() == start ? "" : fmt::format(" in the row from line {}", start));
       }
-      if (parser_->feed(*text, row)) return;
-      size += size_of(*text) + Bytes{1};
+      whole += *text;
+      if (end == LineEnd::ends_row) return parser_->feed(whole, row);
       text = lines_.next();
-      if (!text || size > max_job_size) throw error(Code::invalid, "{}: a quote is never closed", place(start));
+      if (!text || size_of(whole) > max_job_size)
+        throw error(Code::invalid, "{}: a quote is never closed", place(start));
+      whole += lines_.previous_ending();
     }
   }
 
   LineReader lines_;
   std::optional<char> separator_;
+  // The user or the file has named the separator.
+  bool separator_is_known_;
   std::optional<CsvParser> parser_;
   Row columns_;
+  std::size_t header_line_ = 0;
+  std::size_t rows_ = 0;
+  std::optional<Error> title_;
 };
 
 }  // namespace

@@ -30,6 +30,8 @@ class ItemSource {
   virtual void rewind() = 0;
   // Empty unless the source is a table.
   [[nodiscard]] virtual std::span<const std::string> columns() const { return {}; }
+  // An error that says so, if the first row of a table looks like a title above the real header.
+  [[nodiscard]] virtual std::optional<Error> suspected_title() const { return std::nullopt; }
 };
 
 std::unique_ptr<ItemSource> line_items(LineReader lines);

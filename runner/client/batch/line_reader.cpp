@@ -72,8 +72,12 @@ std::optional<std::string_view> LineReader::next() {
   const auto is_end = [this](char letter) {
     return ending_ == Ending::nul ? letter == '\0' : letter == '\n' || letter == '\r';
   };
+  previous_ending_ = after_return_ ? "\r" : "\n";
   for (std::size_t scanned = 0;;) {
-    if (start_ < buffer_.size() && std::exchange(after_return_, false) && buffer_[start_] == '\n') ++start_;
+    if (start_ < buffer_.size() && std::exchange(after_return_, false) && buffer_[start_] == '\n') {
+      ++start_;
+      previous_ending_ = "\r\n";
+    }
     const auto rest = std::string_view(buffer_).substr(start_);
     const auto* end = std::find_if(rest.begin() + scanned, rest.end(), is_end);
     if (end != rest.end() || size_of(rest) > max_job_size) {

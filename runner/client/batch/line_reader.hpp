@@ -22,6 +22,12 @@ class LineReader {
   std::optional<std::string_view> next();
   // The next line that is not blank.
   std::optional<std::string_view> next_filled();
+  // The bytes that ended the line before the last one.
+  [[nodiscard]] std::string_view previous_ending() const { return previous_ending_; }
+  // The text after the last line that has been read already, so that a look ahead never waits for a pipe.
+  [[nodiscard]] std::string_view buffered() const {
+    return std::string_view(buffer_).substr(std::min(start_, buffer_.size()));
+  }
   // The number of the last line, from 1.
   [[nodiscard]] std::size_t line() const { return line_; }
   // "jobs.txt:7"
@@ -47,6 +53,7 @@ class LineReader {
   std::string buffer_;
   std::size_t start_ = 0;
   std::size_t line_ = 0;
+  std::string_view previous_ending_;
   bool after_return_ = false;
   bool ended_ = false;
 };

@@ -44,18 +44,68 @@ std::string_view part_of(std::string_view value, Part part) {
   return part == Part::no_extension || part == Part::base_no_extension ? without_extension(value) : value;
 }
 
-std::optional<std::size_t> find_column(std::string_view name, std::span<const std::string> columns) {
+bool is_number(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+std::optional<std::size_t> column_by_number(std::string_view name, std::span<const std::string> columns) {
   if (columns.empty()) return name.empty() || name == "1" ? std::optional<std::size_t>(0) : std::nullopt;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (name == std::to_string(i + 1)) return i;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::size_t> column_by_name(std::string_view name, std::span<const std::string> columns) {
   if (name.empty()) return std::nullopt;
   const bool is_exact = std::ranges::find(columns, name) != columns.end();
   const auto matches = [&](const std::string& each) { return is_exact ? each == name : boost::iequals(each, name); };
   const auto count = std::ranges::count_if(columns, matches);
   if (count > 1) throw error(Code::invalid, "{} columns are named {}; use a number, like {{1}}", count, quoted(name));
-  if (count == 1) return std::ranges::find_if(columns, matches) - columns.begin();
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    if (name == std::to_string(i + 1)) return i;
+  if (count == 0) return std::nullopt;
+  return std::ranges::find_if(columns, matches) - columns.begin();
+}
+
+std::optional<Pattern::Placeholder> read_placeholder(std::string_view inside, std::span<const std::string> columns) {
+  if (inside == "#") return Pattern::Placeholder{.part = Part::number};
+  if (inside == "%" && std::ranges::count(columns, inside) == 0) {
+    throw Error(Code::invalid, "{%}, GNU parallel's slot number, does not exist here; {#} is the item's number");
+  }
+  // A number means a position, whatever the header says.
+  for (const bool by_name : {false, true}) {
+    for (const auto& [suffix, part] : part_suffixes) {
+      if (!inside.ends_with(suffix)) continue;
+      const auto name = inside.substr(0, inside.size() - suffix.size());
+      const auto column = by_name ? column_by_name(name, columns) : column_by_number(name, columns);
+      if (column) return Pattern::Placeholder{.part = part, .column = *column, .names_column = by_name};
+    }
   }
   return std::nullopt;
+}
+
+// A Perl expression may hold braces, so its ends are sought in the whole text.
+void refuse_perl_expression(std::string_view text) {
+  for (auto open = text.find('{'); open != std::string_view::npos; open = text.find('{', open + 1)) {
+    const auto rest = text.substr(std::min(text.find_first_not_of("0123456789", open + 1), text.size()));
+    if (!rest.starts_with('=') || !rest.substr(1).contains("=}")) continue;
+    throw Error(Code::invalid,
+                "{= ... =}, GNU parallel's Perl expression, does not exist here; use {.} {/} {//} or {/.}, or work "
+                "the value out beforehand, as a column for --csv");
+  }
+}
+
+// In GNU parallel, {2} is the value from a second source. After a class or a group it is a regular expression's count.
+void refuse_if_meant_as_source(std::string_view inside, std::string_view before) {
+  auto number = inside.substr(0, inside.find_last_not_of("./") + 1);
+  if (number.starts_with('-')) number.remove_prefix(1);
+  const bool follows_escape =
+      before.size() >= 2 && before[before.size() - 2] == '\\' && before.back() != 't' && before.back() != 'n';
+  const bool is_count = is_number(inside) && (before.ends_with(']') || before.ends_with(')') || follows_escape);
+  if (!is_number(number) || number.starts_with('0') || is_count) return;
+  throw error(Code::invalid,
+              "{{{0}}} names no value, since each item has only one, {{}}; --csv gives an item several. To keep "
+              "braces as text, put a space after {{, or in a regular expression write {{{1},{1}}}",
+              inside, number);
 }
 
 // A misspelt column must not reach every job as text. Programs' own braces mostly hold more than words
@@ -70,37 +120,28 @@ void refuse_if_meant_as_column(std::string_view inside, std::span<const std::str
   std::string known;
   for (const auto& column : columns) known.append(known.empty() ? "" : ", ").append(quoted(column));
   throw error(Code::invalid,
-              "{{{}}} names no column; the first row has {}. To keep braces as text, put a space after {{", inside,
-              known);
+              "{{{}}} names no column; the first row, which must be the header, has {}. To keep braces as text, put a "
+              "space after {{",
+              inside, known);
 }
 
 }  // namespace
 
 Pattern::Pattern(std::string_view text, std::span<const std::string> columns) {
-  const auto read = [&](std::string_view inside) -> std::optional<Placeholder> {
-    if (inside == "#") return Placeholder{.part = Part::number};
-    if (inside == "%" && std::ranges::count(columns, inside) == 0) {
-      throw Error(Code::invalid, "{%}, GNU parallel's slot number, does not exist here; {#} is the item's number");
-    }
-    for (const auto& [suffix, part] : part_suffixes) {
-      if (!inside.ends_with(suffix)) continue;
-      const auto column = find_column(inside.substr(0, inside.size() - suffix.size()), columns);
-      if (column) return Placeholder{.part = part, .column = *column};
-    }
-    return std::nullopt;
-  };
+  refuse_perl_expression(text);
   for (auto close = text.find('}'); close != std::string_view::npos; close = text.find('}')) {
     const auto open = text.rfind('{', close);
     const auto inside = open == std::string_view::npos ? "" : text.substr(open + 1, close - open - 1);
     const bool follows_dollar = text.substr(0, open).ends_with('$');
     // A script's ${1} is how a value gets in without being read as code.
-    const bool is_text =
-        open == std::string_view::npos || (follows_dollar && columns.empty() && inside.starts_with('1'));
-    if (auto placeholder = is_text ? std::nullopt : read(inside)) {
+    const bool is_text = open == std::string_view::npos || (follows_dollar && is_number(inside.substr(0, 1)));
+    if (auto placeholder = is_text ? std::nullopt : read_placeholder(inside, columns)) {
+      placeholder->text = text.substr(open, close - open + 1);
       placeholder->text_before = std::exchange(text_after_, {}).append(text.substr(0, open));
       placeholders_.push_back(std::move(*placeholder));
     } else {
       if (!is_text && !follows_dollar && !columns.empty()) refuse_if_meant_as_column(inside, columns);
+      if (!is_text && columns.empty()) refuse_if_meant_as_source(inside, text.substr(0, open));
       text_after_ += text.substr(0, close + 1);
     }
     text.remove_prefix(close + 1);
@@ -108,27 +149,29 @@ Pattern::Pattern(std::string_view text, std::span<const std::string> columns) {
   text_after_ += text;
 }
 
-std::string Pattern::expand(const Item& item) const { return expand(item, ""); }
-std::string Pattern::expand_glob(const Item& item) const { return expand(item, "*?[\\"); }
+std::string Pattern::Placeholder::value(const Item& item) const {
+  return part == Part::number ? std::to_string(item.number) : std::string(part_of(item.values.at(column), part));
+}
 
-std::string Pattern::expand(const Item& item, std::string_view escaped) const {
+bool Pattern::is_one_value() const {
+  return placeholders_.size() == 1 && placeholders_[0].part == Part::whole && placeholders_[0].text_before.empty() &&
+         text_after_.empty();
+}
+
+std::string Pattern::expand(const Item& item) const {
+  std::string text;
+  for (const auto& each : placeholders_) text.append(each.text_before).append(each.value(item));
+  return text + text_after_;
+}
+
+std::string Pattern::expand_glob(const Item& item) const {
   std::string text;
   for (const auto& each : placeholders_) {
     text += each.text_before;
-    if (each.part == Part::number) {
-      text += std::to_string(item.number);
-      continue;
-    }
-    auto value = part_of(item.values.at(each.column), each.part);
-    while (!escaped.empty() && value.find_first_of(escaped) != std::string_view::npos) {
-      const auto special = value.find_first_of(escaped);
-      text.append(value.substr(0, special)).append({'\\', value[special]});
-      value.remove_prefix(special + 1);
-    }
-    text += value;
+    for (const char letter : each.value(item))
+      text.append(std::string_view("*?[\\").contains(letter) ? 1 : 0, '\\') += letter;
   }
-  text += text_after_;
-  return text;
+  return text + text_after_;
 }
 
 }  // namespace cordon::batch

@@ -3,6 +3,7 @@
 
 #include "runner/client/batch/job_source.hpp"
 #include "runner/client/batch/pattern.hpp"
+#include "runner/client/batch/shell_script.hpp"
 #include "runner/client/jobs.hpp"
 #include "runner/protocol/job_checks.hpp"
 #include "runner/protocol/job_fields.hpp"
@@ -55,6 +56,9 @@ class TemplatedJobs final : public JobSource {
     } else if (!job.stdin_path.empty()) {
       job_.draft.set_stdin(job.stdin_path, nullptr);
     }
+    // With numbers alone, nothing else would tell a title from the header of one column.
+    if (auto title = items_->suspected_title(); title && !names_column_ && items_->columns().size() == 1)
+      throw Error(*title);
     if (!has_placeholder_ && !(command_.empty() && job.may_ignore_item)) append_item();
     if (!command_.empty() && command_.front().is_constant()) add_local_program();
     shared_inputs_ = job_.draft.inputs.size();
@@ -81,9 +85,15 @@ class TemplatedJobs final : public JobSource {
 
  private:
   Pattern read_pattern(std::string_view text) {
-    Pattern pattern(text, items_->columns());
-    has_placeholder_ |= !pattern.is_constant();
-    return pattern;
+    try {
+      Pattern pattern(text, items_->columns());
+      has_placeholder_ |= !pattern.is_constant();
+      names_column_ |= std::ranges::any_of(pattern.placeholders(), &Pattern::Placeholder::names_column);
+      return pattern;
+    } catch (const Error& failure) {
+      const auto title = items_->suspected_title();
+      throw title ? error(failure.code, "{}. As it is, {}", title->what(), failure.what()) : failure;
+    }
   }
 
   // The colon is found before any value is put in, since a value may have one.
@@ -129,6 +139,7 @@ class TemplatedJobs final : public JobSource {
     for (std::size_t i = 0; i < command_.size(); ++i) {
       if (!command_[i].is_constant()) spec.command[i] = command_[i].expand(item_);
     }
+    check_shell_scripts(spec.command, command_, item_);
     spec.outputs.clear();
     for (const auto& glob : outputs_) spec.outputs.push_back(glob.expand_glob(item_));
     expand_pairs(params_, spec.params);
@@ -175,6 +186,7 @@ class TemplatedJobs final : public JobSource {
   std::optional<Pattern> replace_;
   std::optional<Pattern> stdin_;
   bool has_placeholder_ = false;
+  bool names_column_ = false;
   std::size_t shared_inputs_ = 0;
   Item item_;
   SourceJob job_;
