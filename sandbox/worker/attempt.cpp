@@ -60,7 +60,6 @@ std::optional<wire::Finished> Attempt::run() {
 
 void Attempt::begin() {
   if (resident_ && !reuse_resident()) place_.close_sandbox();
-  place_.courtesy.set(resident_ && run_.in_batch);
   if (!resident_) {
     const Channel::BlockingSection blocking(channel_);
     sandbox_.open(run_, inputs_);

@@ -93,7 +93,6 @@ void idle_with_resident(WorkerState& place) {
 void await_job(WorkerState& place) {
   if (place.channel.has_job()) return;
   place.sandbox.shield_worker_from_oom();
-  place.courtesy.set(false);
   if (place.resident) idle_with_resident(place);
   if (!place.channel.has_job()) place.sandbox.get_ready();
   while (!place.channel.has_job()) {

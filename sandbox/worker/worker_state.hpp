@@ -9,7 +9,6 @@
 #include "sandbox/files/staging.hpp"
 #include "sandbox/worker/alarm.hpp"
 #include "sandbox/worker/channel.hpp"
-#include "sandbox/worker/courtesy.hpp"
 #include "sandbox/worker/resident_process.hpp"
 #include "sandbox/worker/sandbox.hpp"
 
@@ -22,7 +21,6 @@ struct WorkerState {
   Sandbox sandbox;
   std::optional<ResidentProcess> resident;
   Alarm alarm;
-  Courtesy courtesy;
   std::vector<char> buffer = std::vector<char>((256_KiB).size());
 
   // Kills whatever runs in the sandbox, and waits for it. Returns false if some process will not die.
