@@ -1,282 +1,192 @@
 #include "sandbox/worker/attempt.hpp"
 
-#include <fcntl.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include <sys/wait.h>
 
-#include <algorithm>
-#include <array>
-#include <csignal>
+#include <fmt/ranges.h>
+
+#include "sandbox/files/outputs.hpp"
 
 namespace cordon::sandbox {
-namespace {
-
-constexpr Duration sample_interval = 50ms;
-constexpr Duration log_report_interval = 10ms;
-// No event tells when an orphan has ended.
-constexpr Duration orphan_poll_interval = 2ms;
-
-}  // namespace
-
-Attempt::Attempt(WorkerState& place, const wire::Run& run)
-    : place_(place),
-      channel_(place.channel),
-      sandbox_(place.sandbox),
-      resident_(place.resident),
-      run_(run),
-      inputs_(run.inputs),
-      staging_(sandbox_.setup().staging_dir, run.ticket, place.supervisor),
-      out_("stdout", staging_, run.limits.output_limit()),
-      err_("stderr", staging_, run.limits.output_limit()),
-      verdict_(run) {}
 
 std::optional<wire::Finished> Attempt::run() {
-  wire::Finished finished{.ticket = run_.ticket};
   try {
-    begin();
-    watch();
-    if (met_a_failing_resident()) return std::nullopt;
-    conclude();
-    gather_files(finished);
+    start();
+    await_end();
+    if (resident_failed_before_job()) return std::nullopt;
+    end_processes();
+    judge_end();
+    gather_files();
   } catch (const std::exception& failure) {
     const auto* known = dynamic_cast<const Error*>(&failure);
     const bool jobs_fault = known != nullptr && known->code == Code::invalid && !sandbox_.started();
-    // Whatever else the job did, results of it may be lost.
+    // This replaces any earlier cause, since results of the job may be lost.
     verdict_.outcome.reason = jobs_fault ? Reason::start_failed : Reason::runner_error;
     verdict_.outcome.message = printable(failure.what());
-    finished = {.ticket = run_.ticket};
-    if (out_.size() <= inline_file_limit) finished.standard_output = out_.finish();
-    if (err_.size() <= inline_file_limit) finished.standard_error = err_.finish();
-    keep_resident_ = false;
-    place_.kill_processes();
+    result_ = {.ticket = run_.ticket};
+    if (logs_.out.size() <= inline_file_limit) result_.standard_output = logs_.out.finish();
+    if (logs_.err.size() <= inline_file_limit) result_.standard_error = logs_.err.finish();
+    worker_.kill_processes();
   }
-  finished.outcome = std::move(verdict_.outcome);
-  finished.staged = staging_.made();
-  finished.resident_kept = keep_resident_;
-  finished.never_ready = finished.outcome.reason == Reason::timeout && resident_ && !resident_->replies.ready();
-  if (finished.never_ready) finished.outcome.message.insert(0, "the plugin never said that it was ready, and the job ");
-  return finished;
+  result_.outcome = std::move(verdict_.outcome);
+  result_.staged = staging_.made();
+  result_.never_ready = result_.outcome.reason == Reason::timeout && resident_ && !resident_->replies.ready();
+  if (result_.never_ready) result_.outcome.message.insert(0, "the plugin never said that it was ready, and the job ");
+  return std::move(result_);
 }
 
-void Attempt::begin() {
-  if (resident_ && !reuse_resident()) place_.close_sandbox();
-  if (!resident_) {
-    const Channel::BlockingSection blocking(channel_);
+void Attempt::start() {
+  if (resident_ && !reuse_resident()) worker_.close_sandbox();
+  if (resident_) {
+    watch_.begin(resident_->cpu_mark);
+  } else {
+    const Channel::BlockingSection blocking(worker_.channel);
     sandbox_.open(run_, inputs_);
     sandbox_.place(run_, inputs_);
-    cpu_start_ = sandbox_.cgroup().cpu_clock();
-    if (run_.resident) resident_.emplace(run_).cpu_mark = cpu_start_;
-    started_ = steady_now();
+    if (run_.resident) resident_.emplace(run_);
+    watch_.begin(sandbox_.cgroup().cpu_clock());
     sandbox_.start(run_, resident_ ? resident_->far_end() : -1);
   }
-  last_report_ = last_output_ = started_;
-  next_sample_ = started_ + sample_interval;
-  for (const auto limit : {run_.limits.cpu_time(), run_.limits.stall_timeout()}) {
-    if (limit > Duration::zero()) next_sample_ = std::min(next_sample_, started_ + limit);
-  }
-  if (resident_) {
-    cpu_start_ = resident_->cpu_mark;
-    resident_->begin(run_);
-    feed_resident();
-  }
+  if (!resident_) return;
+  resident_->begin(run_);
+  exchange_.send();
 }
 
 bool Attempt::reuse_resident() {
   if (!resident_->fits(run_)) return false;
-  if (!run_.inputs.empty() || !run_.outputs.empty()) {
-    const Channel::BlockingSection blocking(channel_);
-    auto& root = sandbox_.root();
-    if (root.plan() != plan_root(run_, inputs_) || !root.empty_job_folder()) return false;
-    sandbox_.place(run_, inputs_);
-  }
-  started_ = steady_now();
+  if (run_.inputs.empty() && run_.outputs.empty()) return true;
+  const Channel::BlockingSection blocking(worker_.channel);
+  if (sandbox_.root().plan() != plan_root(run_, inputs_) || !sandbox_.root().empty_job_folder()) return false;
+  sandbox_.place(run_, inputs_);
   return true;
 }
 
-void Attempt::watch() {
-  while (!over()) {
-    const auto now = steady_now();
-    keep_time(now);
-    if (now >= kill_time_) break;
-    wait_for_events(now);
-  }
-  verdict_.outcome.run_time = steady_now() - started_;
-  // A resident process may have answered just before it ended.
-  if (!resident_ || answer_ || stopping_ || !place_.kill_processes()) return;
-  while (!answer_ && read_replies()) {
-  }
-}
-
-bool Attempt::met_a_failing_resident() {
-  if (!resident_ || answer_ || ordered_to_stop_ || staging_.made()) return false;
-  // The job's own time is up, whoever used it.
-  if (verdict_.outcome.limits_hit.contains(Limit::timeout)) return false;
-  return place_.kill_processes() && resident_->never_began();
-}
-
-// When the first process ends, the others are killed. Only after a SIGTERM do they have the rest of the grace.
-bool Attempt::over() const { return answer_ || (sandbox_.status() && !(stopping_ && sandbox_.has_processes())); }
-
-void Attempt::keep_time(Instant now) {
-  if (const auto order = channel_.take_stop()) {
-    ordered_to_stop_ = true;
-    verdict_.fail(order->reason, order->message);
-    stop(order->grace);
-  }
-  if (!stopping_ && now >= started_ + run_.limits.timeout()) {
-    verdict_.timed_out();
-    stop(run_.kill_grace);
-  }
-  if (now >= next_sample_) sample(now);
-  if (now >= started_ + run_.pace().long_job) {
-    channel_.return_waiting_jobs();
-    const auto silence = now - last_report_;
-    if (last_report_ == started_ || silence >= wire::heartbeat_interval / 2 ||
-        (silence >= log_report_interval && last_output_ > last_report_)) {
-      out_.publish();
-      err_.publish();
-      channel_.send_progress(out_.published(), err_.published());
-      last_report_ = now;
+void Attempt::await_end() {
+  auto& channel = worker_.channel;
+  const auto long_job_time = watch_.started() + run_.pace().long_job;
+  // When the first process ends, the others are killed. Only after a SIGTERM do they have the rest of the grace.
+  while (!exchange_.exit_code() && (!sandbox_.status() || (watch_.stopping() && sandbox_.has_processes()))) {
+    if (const auto order = channel.take_stop()) {
+      ordered_to_stop_ = true;
+      verdict_.fail(order->reason, order->message);
+      watch_.stop(order->grace);
     }
+    if (exchange_.rejected()) watch_.stop(0s);
+    const auto now = steady_now();
+    watch_.check(now, logs_.last_output());
+    if (now >= long_job_time) channel.return_waiting_jobs();
+    if (now >= std::max(long_job_time, logs_.next_report())) logs_.report(now);
+    if (now >= channel.flush_time()) channel.flush();
+    if (now >= watch_.kill_time()) break;
+    // No event tells when an orphan has ended.
+    const auto orphan_poll = sandbox_.status() ? now + 2ms : Instant::max();
+    handle_events(std::min({watch_.next_check(), std::max(long_job_time, logs_.next_report()), orphan_poll}), now);
   }
-  if (now >= channel_.flush_time()) channel_.flush();
+  verdict_.outcome.run_time = steady_now() - watch_.started();
+  // A resident process may have answered just before it ended.
+  if (!resident_ || exchange_.exit_code() || watch_.stopping() || !worker_.kill_processes()) return;
+  while (!exchange_.exit_code() && exchange_.receive()) {
+  }
 }
 
-void Attempt::wait_for_events(Instant now) {
-  auto wake = std::min(next_sample_, kill_time_);
-  if (!stopping_) wake = std::min(wake, started_ + run_.limits.timeout());
-  if (sandbox_.status()) wake = std::min(wake, now + orphan_poll_interval);
-  if (last_report_ == started_) {
-    wake = std::min(wake, started_ + run_.pace().long_job);
-  } else if (last_output_ > last_report_) {
-    wake = std::min(wake, last_report_ + log_report_interval);
-  }
-  const bool listening = resident_ && !resident_spoiled_;
-  const auto resident_events =
-      static_cast<short>(listening && resident_->has_more_to_send() ? POLLIN | POLLOUT : POLLIN);
-  // The kernel sets up a wait on each until it meets one that is ready, which a quick answer is.
-  std::array events{pollfd{listening ? resident_->socket() : -1, resident_events, 0},
+void Attempt::handle_events(Instant wake, Instant now) {
+  const auto wanted = static_cast<short>(resident_ && resident_->has_more_to_send() ? POLLIN | POLLOUT : POLLIN);
+  // The kernel sets up a wait on each descriptor until it meets a ready one, so the resident's socket comes first.
+  std::array events{pollfd{exchange_.open() ? resident_->socket() : -1, wanted, 0},
                     pollfd{wire::worker_socket, POLLIN, 0},
                     pollfd{sandbox_.pipe(wire::Stream::out), POLLIN, 0},
                     pollfd{sandbox_.pipe(wire::Stream::err), POLLIN, 0},
                     pollfd{sandbox_.syscall_events(), POLLIN, 0},
                     pollfd{sandbox_.child_events(), POLLIN, 0},
-                    pollfd{place_.alarm.ring_by(wake, now), POLLIN, 0}};
+                    pollfd{worker_.alarm.ring_by(wake, now), POLLIN, 0}};
   poll_until(events, Instant::max(), now);
 
   const auto& [replies, orders, out, err, syscalls, children, alarm] = events;
-  if (orders.revents != 0) channel_.receive();
-  if (out.revents != 0) read_pipe(wire::Stream::out);
-  if (err.revents != 0) read_pipe(wire::Stream::err);
-  if (replies.revents != 0) read_replies();
-  if (syscalls.revents != 0) {
-    if (const auto name = hear_syscall(syscalls.fd, run_.seccomp, learned_)) {
-      verdict_.made_blocked_call(*name);
-      stop(Duration::zero());
-    }
+  if (orders.revents != 0) worker_.channel.receive();
+  if (out.revents != 0) logs_.read_pipe(wire::Stream::out);
+  if (err.revents != 0) logs_.read_pipe(wire::Stream::err);
+  if (replies.revents != 0) exchange_.receive();
+  if (const auto name = syscalls.revents != 0 ? hear_syscall(syscalls.fd, run_.seccomp, learned_) : std::nullopt) {
+    verdict_.made_blocked_call(*name);
+    watch_.stop(0s);
   }
   if (children.revents != 0) sandbox_.reap();
 }
 
-void Attempt::sample(Instant now) {
-  const auto& limits = run_.limits;
-  auto& cpu_time = verdict_.outcome.cpu_time;
-  const auto cpu_before = std::exchange(cpu_time, sandbox_.cgroup().cpu_clock() - cpu_start_);
-  if (cpu_time > cpu_before) last_cpu_progress_ = now;
-  Duration interval = sample_interval;
-  if (limits.stall_timeout() > Duration::zero()) {
-    if (!stopping_ && now - std::max(last_cpu_progress_, last_output_) >= limits.stall_timeout()) verdict_.stalled();
-    interval = std::min(interval, limits.stall_timeout() / 4);
+bool Attempt::resident_failed_before_job() {
+  if (!resident_ || exchange_.exit_code() || ordered_to_stop_ || staging_.made()) return false;
+  // After a timeout the job's own time is up, whoever used it.
+  return !verdict_.outcome.limits_hit.contains(Limit::timeout) && worker_.kill_processes() && resident_->never_began();
+}
+
+void Attempt::end_processes() {
+  auto& outcome = verdict_.outcome;
+  auto& keep = result_.resident_kept;
+  const auto can_keep = [&] {
+    return exchange_.exit_code() && exchange_.open() && !verdict_.failed() && outcome.limits_hit.bits == 0 &&
+           !sandbox_.status() && !resident_->worn_out() && sandbox_.root().reusable();
+  };
+  keep = can_keep() && resident_->has_read_all() && !worker_.channel.take_eviction();
+  if (!keep && !worker_.kill_processes()) {
+    throw Error(Code::internal, "one of its processes cannot be killed; it may be waiting for a file system");
   }
-  if (limits.cpu_time() > Duration::zero() && !stopping_) {
-    if (cpu_time > limits.cpu_time()) verdict_.out_of_cpu_time();
-    static const auto cores = ::sysconf(_SC_NPROCESSORS_ONLN);
-    interval = std::min<Duration>(interval, std::max<Duration>((limits.cpu_time() - cpu_time) / cores, 1ms));
-  }
-  next_sample_ = now + interval;
-  sandbox_.shield_worker_from_oom();
-  inspect_sandbox();
-  if (verdict_.failed()) stop(verdict_.outcome.limits_hit.contains(Limit::memory) ? Duration::zero() : run_.kill_grace);
-}
-
-void Attempt::inspect_sandbox() {
-  auto& cgroup = sandbox_.cgroup();
-  const auto& scratch = sandbox_.root().scratch();
-  verdict_.outcome.peak_memory = cgroup.peak_memory();
-  if (cgroup.oom_killed()) verdict_.oom_killed(scratch);
-  if (cgroup.take_refused_forks()) verdict_.was_refused_a_fork();
-  verdict_.filled_disk(scratch.shortage());
-}
-
-void Attempt::stop(Duration grace) {
-  kill_time_ = std::min(kill_time_, steady_now() + grace);
-  if (std::exchange(stopping_, true) || grace == Duration::zero()) return;
-  sandbox_.signal(SIGTERM);
-  // A process that has stopped itself would never see it.
-  sandbox_.signal(SIGCONT);
-}
-
-// What a resident process prints is diagnostics: a job's stdout comes through its socket.
-JobLog& Attempt::log_for(wire::Stream stream) { return resident_ || stream == wire::Stream::err ? err_ : out_; }
-
-bool Attempt::read_pipe(wire::Stream stream) {
-  const int pipe = sandbox_.pipe(stream);
-  const auto count = pipe < 0 ? 0 : ::read(pipe, place_.buffer.data(), place_.buffer.size());
-  if (count <= 0) return false;
-  // The pipe was full. A larger one takes fewer turns to empty.
-  if (count == (64_KiB).count) ::fcntl(pipe, F_SETPIPE_SZ, (1_MiB).count);
-  record(log_for(stream), {place_.buffer.data(), static_cast<std::size_t>(count)});
-  return true;
-}
-
-void Attempt::feed_resident() {
-  if (resident_->has_more_to_send() && !resident_->send_more()) {
-    reject_resident("the plugin broke the resident protocol: it shut its socket down");
-  }
-}
-
-void Attempt::reject_resident(std::string why) {
-  resident_spoiled_ = true;
-  if (!answer_) verdict_.fail(Reason::exit, std::move(why));
-  stop(Duration::zero());
-}
-
-bool Attempt::read_replies() {
-  using enum resident::Reply::Kind;
-  feed_resident();
-  try {
-    const auto count = ::recv(resident_->socket(), place_.buffer.data(), place_.buffer.size(), MSG_DONTWAIT);
-    if (count < 0) return false;
-    // It has shut its socket down; its exit or the timeout follows.
-    if (count == 0) resident_spoiled_ = true;
-    std::string_view rest(place_.buffer.data(), static_cast<std::size_t>(count));
-    while (const auto reply = resident_->replies.next(rest)) {
-      if (reply->kind == out || reply->kind == err) record(reply->kind == out ? out_ : err_, reply->bytes);
-      if (reply->kind == done) answer_ = reply->exit_code;
-      if (reply->kind == failed) {
-        verdict_.fail(Reason::start_failed, printable(reply->bytes));
-        stop(Duration::zero());
-      }
+  for (const auto stream : {wire::Stream::out, wire::Stream::err}) {
+    while (logs_.read_pipe(stream)) {
     }
-    return count > 0;
-  } catch (const Error& violation) {
-    if (violation.code != Code::invalid) throw;
-    reject_resident(violation.what());
-    return false;
   }
+  const auto now = watch_.started() + outcome.run_time;
+  if (keep && exchange_.exit_code() == 0 && now < resident_->next_inspection) {
+    outcome.peak_memory = resident_->peak_memory;
+  } else {
+    watch_.inspect_sandbox();
+    if (!keep && !outcome.limits_hit.contains(Limit::memory)) sandbox_.cgroup().note_clean_end();
+    if (keep) std::tie(resident_->next_inspection, resident_->peak_memory) = std::pair(now + 1ms, outcome.peak_memory);
+  }
+  const auto cpu_clock = watch_.measure_cpu_time();
+  if (!keep) return;
+  resident_->cpu_mark = cpu_clock;
+  keep = can_keep();
+  if (!keep) worker_.kill_processes();
 }
 
-void Attempt::record(JobLog& log, std::string_view bytes) {
-  last_output_ = steady_now();
-  if (log.size() + size_of(bytes) <= inline_file_limit) {
-    log.append(bytes);
-  } else {
-    const Channel::BlockingSection blocking(channel_);
-    log.append(bytes);
+void Attempt::judge_end() {
+  auto& outcome = verdict_.outcome;
+  const auto exit_code = exchange_.exit_code();
+  const int status = exit_code ? W_EXITCODE(*exit_code, 0) : sandbox_.status().value();
+  // The kernel keeps no count of writes that failed for want of space, and many programs delete what they could not
+  // finish. Written files have been part of the job's memory, so its peak shows whether its complaint can be true.
+  const auto fillable = std::min(run_.limits.disk(), run_.limits.memory());
+  if (status != 0 && !outcome.limits_hit.contains(Limit::disk) && outcome.peak_memory.count >= fillable.count / 2 &&
+      logs_.err.ends_near("No space left on device")) {
+    verdict_.filled_disk(Scratch::Shortage::bytes);
   }
-  if (!log.overflowed()) return;
-  verdict_.flooded(log.name());
-  if (!answer_ && !sandbox_.status()) stop(run_.kill_grace);
+  if (!exit_code && sandbox_.launch_failure().kind != LaunchFailure::Kind::none) {
+    verdict_.did_not_launch(sandbox_.launch_failure());
+  } else if (resident_ && !exit_code) {
+    verdict_.resident_ended(status, resident_->replies.ready());
+  } else {
+    verdict_.ended(status);
+  }
+  if (outcome.reason != Reason::blocked_syscall) outcome.syscall = fmt::to_string(fmt::join(learned_, " "));
+}
+
+void Attempt::gather_files() {
+  const auto& root = sandbox_.root();
+  auto& keep = result_.resident_kept;
+  const bool has_files = !keep || !run_.outputs.empty() || !run_.inputs.empty();
+  std::optional<Channel::BlockingSection> blocking;
+  if (has_files || staging_.made()) blocking.emplace(worker_.channel);
+  if (!run_.outputs.empty()) {
+    const auto most_bytes = run_.limits.disk() + inputs_.total_size();
+    auto kept = keep_outputs(root.open_job_folder(), run_.outputs, inputs_, most_bytes, staging_);
+    result_.outputs = std::move(kept.files);
+    if (kept.fault != Reason::none) verdict_.lost_output(kept.fault, std::move(kept.message));
+  } else if (!keep && !root.job_folder_untouched()) {
+    verdict_.outcome.files_left = describe_files_left(root.open_job_folder(), run_.inputs);
+  }
+  if (keep && has_files) keep = root.empty_job_folder();
+  result_.standard_output = logs_.out.finish();
+  result_.standard_error = logs_.err.finish();
+  if (staging_.needs_sync()) staging_.sync();
 }
 
 }  // namespace cordon::sandbox

@@ -1,0 +1,61 @@
+// An attempt's stdout and stderr: filled from the sandbox's pipes, and published for those who follow the job.
+#pragma once
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "sandbox/files/job_log.hpp"
+#include "sandbox/worker/verdict.hpp"
+#include "sandbox/worker/worker_state.hpp"
+
+namespace cordon::sandbox {
+
+class AttemptLogs {
+ public:
+  AttemptLogs(WorkerState& worker, Bytes limit, Staging& staging, Verdict& verdict)
+      : out("stdout", staging, limit), err("stderr", staging, limit), worker_(worker), verdict_(verdict) {}
+
+  void append(JobLog& log, std::string_view bytes) {
+    last_output_ = steady_now();
+    std::optional<Channel::BlockingSection> blocking;
+    if (log.size() + size_of(bytes) > inline_file_limit) blocking.emplace(worker_.channel);
+    log.append(bytes);
+    if (log.overflowed()) verdict_.flooded(log.name());
+  }
+
+  // Returns false once the pipe is empty or its log is full.
+  bool read_pipe(wire::Stream stream) {
+    const int pipe = worker_.sandbox.pipe(stream);
+    const auto count = pipe < 0 ? 0 : ::read(pipe, worker_.buffer.data(), worker_.buffer.size());
+    if (count <= 0) return false;
+    // The pipe was full. A larger one takes fewer reads to empty.
+    if (count == (64_KiB).count) ::fcntl(pipe, F_SETPIPE_SZ, (1_MiB).count);
+    // What a resident process prints is diagnostics: a job's stdout comes through its socket.
+    auto& log = worker_.resident || stream == wire::Stream::err ? err : out;
+    append(log, {worker_.buffer.data(), static_cast<std::size_t>(count)});
+    return !log.overflowed();
+  }
+
+  [[nodiscard]] Instant last_output() const { return last_output_; }
+  // A report is also the worker's heartbeat, so one is due even without new output.
+  [[nodiscard]] Instant next_report() const {
+    return last_report_ + (last_output_ > last_report_ ? 10ms : wire::heartbeat_interval / 2);
+  }
+  void report(Instant now) {
+    out.publish();
+    err.publish();
+    worker_.channel.send_progress(out.published(), err.published());
+    last_report_ = now;
+  }
+
+  JobLog out;
+  JobLog err;
+
+ private:
+  WorkerState& worker_;
+  Verdict& verdict_;
+  Instant last_output_;
+  Instant last_report_;
+};
+
+}  // namespace cordon::sandbox

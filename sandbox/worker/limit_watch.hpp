@@ -1,0 +1,88 @@
+// Measures a running job against its limits, and stops it: with SIGTERM, and after the grace by setting kill_time().
+#pragma once
+
+#include <csignal>
+
+#include "sandbox/worker/sandbox.hpp"
+#include "sandbox/worker/verdict.hpp"
+
+namespace cordon::sandbox {
+
+class LimitWatch {
+ public:
+  LimitWatch(Sandbox& sandbox, const wire::Run& run, Verdict& verdict)
+      : sandbox_(sandbox), run_(run), verdict_(verdict) {}
+
+  void begin(Duration cpu_clock) {
+    cpu_start_ = cpu_clock;
+    started_ = last_cpu_progress_ = steady_now();
+    next_sample_ = started_ + sample_interval();
+  }
+
+  void check(Instant now, Instant last_output) {
+    if (!stopping() && now >= started_ + run_.limits.timeout()) verdict_.timed_out();
+    if (now >= next_sample_) sample(now, last_output);
+    if (verdict_.outcome.limits_hit.contains(Limit::memory)) stop(0s);
+    if (verdict_.failed() && !stopping()) stop(run_.kill_grace);
+  }
+
+  // Returns the cgroup's CPU clock.
+  Duration measure_cpu_time() {
+    const auto clock = sandbox_.cgroup().cpu_clock();
+    verdict_.outcome.cpu_time = clock - cpu_start_;
+    if (run_.limits.cpu_time() > 0s && clock - cpu_start_ > run_.limits.cpu_time()) verdict_.out_of_cpu_time();
+    return clock;
+  }
+
+  void inspect_sandbox() {
+    verdict_.outcome.peak_memory = sandbox_.cgroup().peak_memory();
+    if (sandbox_.cgroup().oom_killed()) verdict_.oom_killed(sandbox_.root().scratch());
+    if (sandbox_.cgroup().take_refused_forks()) verdict_.was_refused_a_fork();
+    verdict_.filled_disk(sandbox_.root().scratch().shortage());
+  }
+
+  void stop(Duration grace) {
+    const bool first = std::exchange(kill_time_, std::min(kill_time_, steady_now() + grace)) == Instant::max();
+    if (!first || grace == 0s) return;
+    // A process that has stopped itself sees SIGTERM only after SIGCONT.
+    for (const int number : {SIGTERM, SIGCONT}) sandbox_.signal(number);
+  }
+
+  [[nodiscard]] Instant started() const { return started_; }
+  [[nodiscard]] bool stopping() const { return kill_time_ != Instant::max(); }
+  [[nodiscard]] Instant kill_time() const { return kill_time_; }
+  [[nodiscard]] Instant next_check() const {
+    return std::min(next_sample_, stopping() ? kill_time_ : started_ + run_.limits.timeout());
+  }
+
+ private:
+  void sample(Instant now, Instant last_output) {
+    const auto cpu_before = verdict_.outcome.cpu_time;
+    measure_cpu_time();
+    if (verdict_.outcome.cpu_time > cpu_before) last_cpu_progress_ = now;
+    const auto stall = run_.limits.stall_timeout();
+    if (stall > 0s && !stopping() && now - std::max(last_cpu_progress_, last_output) >= stall) verdict_.stalled();
+    next_sample_ = now + sample_interval();
+    sandbox_.shield_worker_from_oom();
+    inspect_sandbox();
+  }
+
+  [[nodiscard]] Duration sample_interval() const {
+    Duration interval = 50ms;
+    if (run_.limits.stall_timeout() > 0s) interval = std::min(interval, run_.limits.stall_timeout() / 4);
+    if (run_.limits.cpu_time() == 0s || stopping()) return interval;
+    static const auto cores = ::sysconf(_SC_NPROCESSORS_ONLN);
+    return std::min(interval, std::max<Duration>((run_.limits.cpu_time() - verdict_.outcome.cpu_time) / cores, 1ms));
+  }
+
+  Sandbox& sandbox_;
+  const wire::Run& run_;
+  Verdict& verdict_;
+  Duration cpu_start_{};
+  Instant started_;
+  Instant next_sample_;
+  Instant last_cpu_progress_;
+  Instant kill_time_ = Instant::max();
+};
+
+}  // namespace cordon::sandbox

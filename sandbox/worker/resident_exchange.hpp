@@ -1,0 +1,62 @@
+// One job's exchange with a resident process: the request going out, and the replies coming back.
+#pragma once
+
+#include <sys/socket.h>
+
+#include "sandbox/worker/attempt_logs.hpp"
+
+namespace cordon::sandbox {
+
+class ResidentExchange {
+ public:
+  ResidentExchange(WorkerState& worker, AttemptLogs& logs, Verdict& verdict)
+      : worker_(worker), logs_(logs), verdict_(verdict) {}
+
+  void send() {
+    if (!worker_.resident->has_more_to_send() || worker_.resident->send_more()) return;
+    reject(Reason::exit, "the plugin broke the resident protocol: it shut its socket down");
+  }
+
+  // Also sends more. Returns false if nothing had arrived.
+  bool receive() try {
+    using enum resident::Reply::Kind;
+    send();
+    const auto count = ::recv(worker_.resident->socket(), worker_.buffer.data(), worker_.buffer.size(), MSG_DONTWAIT);
+    // The process has shut its socket down; its exit or the timeout follows.
+    if (count == 0) shut_down_ = true;
+    if (count <= 0) return false;
+    std::string_view rest(worker_.buffer.data(), static_cast<std::size_t>(count));
+    while (const auto reply = worker_.resident->replies.next(rest)) {
+      if (reply->kind == out) logs_.append(logs_.out, reply->bytes);
+      if (reply->kind == err) logs_.append(logs_.err, reply->bytes);
+      if (reply->kind == done) exit_code_ = reply->exit_code;
+      if (reply->kind == failed) reject(Reason::start_failed, printable(reply->bytes));
+    }
+    return true;
+  } catch (const Error& violation) {
+    if (violation.code != Code::invalid) throw;
+    reject(Reason::exit, violation.what());
+    return false;
+  }
+
+  // The job's exit code, once the process has answered.
+  [[nodiscard]] std::optional<int> exit_code() const { return exit_code_; }
+  [[nodiscard]] bool open() const { return worker_.resident && !shut_down_ && !rejected_; }
+  // The process must be killed at once.
+  [[nodiscard]] bool rejected() const { return rejected_; }
+
+ private:
+  void reject(Reason reason, std::string message) {
+    rejected_ = true;
+    if (!exit_code_) verdict_.fail(reason, std::move(message));
+  }
+
+  WorkerState& worker_;
+  AttemptLogs& logs_;
+  Verdict& verdict_;
+  std::optional<int> exit_code_;
+  bool shut_down_ = false;
+  bool rejected_ = false;
+};
+
+}  // namespace cordon::sandbox
