@@ -111,9 +111,14 @@ std::optional<JobRow> find_replaced(Database& db, TenantId tenant, const std::st
 }
 
 JobRow insert(Transaction& tx, TenantId tenant, const NewJob& job, BatchId batch, const References& references) {
-  JobRow row = first_row(job, tx.take_job_id(job.id), is_set(job.id) ? job.submitted_at : tx.now());
-  row.tenant = tenant;
-  row.batch = batch;
+  JobRow row{.id = next_id(tx.service().last_job),
+             .tenant = tenant,
+             .batch = batch,
+             .terms = job.terms,
+             .submitted_at = tx.now(),
+             .replaceable = !job.replace_name.empty()};
+  if (is_set(job.delay)) row.progress.not_before = tx.now() + job.delay;
+  row.progress.deadline = is_set(job.terms.deadline_span) ? tx.now() + job.terms.deadline_span : job.deadline;
   row.progress.has_files = !job.inputs.empty();
   for (std::size_t i = 0; i < job.inputs.size(); ++i) {
     attach_input(tx, row.id, job.inputs[i].role, job.inputs[i].name, job.inputs[i].kind, references.files[i]);
@@ -123,11 +128,12 @@ JobRow insert(Transaction& tx, TenantId tenant, const NewJob& job, BatchId batch
   for (const auto& pair : job.label_pairs) tx.db.run("INSERT INTO labels VALUES (?, ?, ?)", tenant, pair, row.id);
 
   const std::string none;
-  tx.db.run("INSERT INTO jobs (" CORDON_JOB_COLUMNS
+  tx.db.run("INSERT INTO jobs (" CORDON_STORED_JOB_COLUMNS
             ", key, request_id, fingerprint, item, replace_name, command, params, labels, spec)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
             " ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            row, TextOrNull{&job.key}, TextOrNull{job.key.empty() ? &job.request_id : &none},
+            row.id, tenant, batch, row.terms, row.submitted_at, row.progress, row.removed, TextOrNull{&job.key},
+            TextOrNull{job.key.empty() ? &job.request_id : &none},
             job.fingerprint.empty() ? std::nullopt : std::optional(Blob{job.fingerprint}),
             TextOrNull{is_set(batch) ? &job.item : &none}, TextOrNull{&job.replace_name}, job.command, job.params,
             job.labels, job.spec);
@@ -145,13 +151,6 @@ Bytes charge_for(const NewJob& job) {
   for (const auto& input : job.inputs) size += size_of(input.name) + small_row_size;
   size += Bytes{small_row_size.count * (std::ssize(job.after) + std::ssize(job.after_any))};
   return beyond_free_text(size);
-}
-
-JobRow first_row(const NewJob& job, JobId id, Timestamp now) {
-  JobRow row{.id = id, .terms = job.terms, .submitted_at = now};
-  if (is_set(job.delay)) row.progress.not_before = now + job.delay;
-  row.progress.deadline = is_set(job.terms.deadline_span) ? now + job.terms.deadline_span : job.deadline;
-  return row;
 }
 
 std::optional<Error> check_draining(const ServiceRow& service) {

@@ -22,9 +22,6 @@ struct NewInput {
 using Parent = std::variant<JobId, std::string>;
 
 struct NewJob {
-  // Both are set if it may start before it is admitted.
-  JobId id{};
-  Timestamp submitted_at;
   Terms terms;
   std::int64_t pool_capacity = 0;
   Duration delay{};
@@ -44,17 +41,12 @@ struct NewJob {
   std::vector<Parent> after;
   std::vector<Parent> after_any;
   std::vector<std::string> after_batches;
-  // It has the network, or a mount, which may hold a socket.
-  bool reaches_outside = false;
   // Why the configuration forbids it. It is still given back if it is a replay.
   std::optional<Error> forbidden;
 };
 
 // What its rows count towards its tenant's storage.
 Bytes charge_for(const NewJob& job);
-
-// Its row, but for its tenant, batch, files and parents.
-JobRow first_row(const NewJob& job, JobId id, Timestamp now);
 
 using cordon::Admission;
 using cordon::Admitted;

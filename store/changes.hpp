@@ -33,8 +33,8 @@ struct Ended {
   State state{};
   Reason reason{};
   std::string message;
-  // It ended while queued, so the scheduler or a worker may still hold it.
-  bool withdrawn = false;
+  // The job ended while queued, so the scheduler may still have it.
+  bool was_queued = false;
 };
 
 // A failed job was removed, so its message must leave the list of recent failures.

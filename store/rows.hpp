@@ -108,13 +108,15 @@ struct JobRow {
   Timestamp submitted_at;
   Progress progress;
   bool removed = false;
+  // It has a --replace name.
+  bool replaceable = false;
 };
 
-#define CORDON_JOB_COLUMNS                                                                                       \
+#define CORDON_STORED_JOB_COLUMNS                                                                                \
   "id, tenant, batch, pool, plugin, priority, memory, at_most_once, retries, backoff, deadline_span, charge, "   \
   "submitted_at, state, generation, not_before, deadline, blockers, broken, attempts, failures, interruptions, " \
-  "cancelling, "                                                                                                 \
-  "has_files, running_since, ending, removed"
+  "cancelling, has_files, running_since, ending, removed"
+#define CORDON_JOB_COLUMNS CORDON_STORED_JOB_COLUMNS ", replace_name IS NOT NULL"
 
 struct Log {
   Bytes size;

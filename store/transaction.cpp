@@ -103,12 +103,6 @@ void Transaction::atomically(const std::function<void()>& work) {
   db.run("RELEASE part");
 }
 
-JobId Transaction::take_job_id(JobId reserved) {
-  if (is_set(reserved)) return service_.last_job = reserved;
-  service_.last_job = std::max(service_.last_job, taken_job_id.load());
-  return next_id(service_.last_job);
-}
-
 Account& Transaction::account(TenantId id) {
   if (const auto found = accounts_.find(id); found != accounts_.end()) return found->second.current;
   const auto row = load_account(db, id);

@@ -1,7 +1,6 @@
 // The writing side of the store. Counters are changed in memory and written once for each commit.
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <map>
 #include <random>
@@ -33,8 +32,6 @@ class Transaction {
   Batch& batch(BatchId id);
   std::int64_t& queued_in(const std::string& pool);
   ServiceRow& service() { return service_; }
-  // The one that was reserved, if it is set, or else a new one.
-  JobId take_job_id(JobId reserved);
 
   template <class Kind>
   void publish(Kind event) {
@@ -61,8 +58,6 @@ class Transaction {
   Database db;
   Spool spool;
   std::minstd_rand random{std::random_device()()};
-  // The last id under which a job may be running ahead of its commit. No other job gets one up to it.
-  std::atomic<JobId> taken_job_id{};
 
  private:
   // A row as it was read or last written, and as it is now. It is written only if the two differ.

@@ -69,7 +69,7 @@ class Cascade {
 
   // The job's ending is recorded.
   void finish(JobRow& job, const Outcome& outcome) {
-    const bool withdrawn = job.progress.state == State::queued;
+    const bool was_queued = job.progress.state == State::queued;
     const State state = outcome.reason == Reason::none        ? State::succeeded
                         : outcome.reason == Reason::cancelled ? State::cancelled
                                                               : State::failed;
@@ -82,7 +82,7 @@ class Cascade {
     if (state == State::failed && outcome.reason != Reason::dependency && is_set(job.batch)) {
       ++tx_.batch(job.batch).failures;
     }
-    tx_.publish(Ended{job.id, tx_.account(job.tenant).name, state, outcome.reason, outcome.message, withdrawn});
+    tx_.publish(Ended{job.id, tx_.account(job.tenant).name, state, outcome.reason, outcome.message, was_queued});
     ended_.push_back(job);
   }
 
@@ -207,7 +207,7 @@ bool begin_attempt(Transaction& tx, Generation generation, Timestamp at) {
   return true;
 }
 
-void take_back_attempt(Transaction& tx, Generation generation) {
+void undo_attempt(Transaction& tx, Generation generation) {
   auto job = job_in_generation(tx, generation);
   if (!job || job->progress.state != State::running) return;
   const bool cancelled = job->progress.cancelling;

@@ -11,7 +11,7 @@ namespace cordon::store {
 
 inline constexpr std::int64_t max_interruptions = 3;
 
-// One turn of a job in the queue. A report about an earlier turn is void.
+// One stay of a job in the queue, with the attempt that follows it. A report about an earlier generation is void.
 struct Generation {
   JobId job{};
   std::int64_t number = 0;
@@ -36,10 +36,10 @@ struct Attempt {
 // For a row that was just inserted.
 void enter_queue(Transaction& tx, JobRow& job);
 
-// False if the turn is over.
+// False if the generation is over.
 bool begin_attempt(Transaction& tx, Generation generation, Timestamp at);
 // For an attempt that was begun ahead of time, and then never started.
-void take_back_attempt(Transaction& tx, Generation generation);
+void undo_attempt(Transaction& tx, Generation generation);
 // Begins the attempt too, if that was not recorded. The job then ends, or is queued again.
 void end_attempt(Transaction& tx, const Attempt& attempt);
 // Fails a queued job whose deadline has passed.

@@ -1,8 +1,12 @@
-// What the supervisor and a worker say to each other, over a stream socket that is the worker's descriptor 3.
+// What the supervisor and a worker say to each other.
 //
 // The supervisor sends Setup and waits for Ready. A worker then runs its Runs one at a time, in the order given, and
-// answers each with either Returned, or Started and then Finished. It reads the socket between jobs, so that a Recall
+// answers each with either Returned, or Started and then Finished. It reads its orders between jobs, so that a Recall
 // or Stop reaches a job that has not started. At end of file it kills its job, cleans up and exits.
+//
+// Orders go over a socket. Reports go into a pipe at once, so the supervisor can always learn what has started, even
+// from a dead worker. The pipe wakes nobody: a worker rings, with a byte on the socket, when its reports should be
+// read.
 #pragma once
 
 #include <cstdint>
@@ -15,11 +19,15 @@
 #include "base/content.hpp"
 #include "base/limits.hpp"
 #include "base/outcome.hpp"
-#include "sandbox/protocol/pace.hpp"
 
 namespace cordon::wire {
 
 inline constexpr int worker_socket = 3;
+inline constexpr int report_pipe = 4;
+// When a job has run this long, its worker reports it, returns those behind it, and starts to publish its logs.
+inline constexpr Duration long_job = 20ms;
+// The most work that a worker is granted at once.
+inline constexpr Duration time_ahead = 24ms;
 // While it holds a job, a worker is never silent for longer than this.
 inline constexpr Duration heartbeat_interval = 500ms;
 
@@ -90,9 +98,6 @@ struct Run {
   SeccompProfile seccomp = SeccompProfile::standard;
   std::vector<std::string> allow_syscalls;
   std::optional<Resident> resident;
-  bool in_batch = false;
-
-  [[nodiscard]] const Pace& pace() const { return pace_of(in_batch); }
 };
 
 // Ends a running job: SIGTERM, then SIGKILL after the grace. If it is the first cause, `reason` and `message` become
@@ -104,16 +109,13 @@ struct Stop {
   Duration grace{};
 };
 
-// Asks for every job that has not started. The answer is Returned, unless there are none.
+// Asks for every job that has not started. The worker returns them, and rings even if there are none.
 struct Recall {};
 
 // Asks the worker to end its idle resident process, whose memory is needed.
 struct Evict {};
 
-// Asks for the reports that the worker holds. The answer, after them, is Flushed.
-struct Flush {};
-
-using Order = std::variant<Setup, Run, Stop, Recall, Evict, Flush>;
+using Order = std::variant<Setup, Run, Stop, Recall, Evict>;
 
 // A sandbox is warm, and has run a trial job.
 struct Ready {};
@@ -126,7 +128,7 @@ struct Broken {
 // Sent before the job's command is executed.
 struct Started {
   Ticket ticket{};
-  Timestamp at;
+  Instant at;
 };
 
 // The heartbeat, and news that the logs grew: at most one in 10 ms. This much of each log can be read from
@@ -141,6 +143,7 @@ struct Progress {
 // the job's staging folder.
 struct Finished {
   Ticket ticket{};
+  Instant at;
   Outcome outcome;
   Content standard_output;
   Content standard_error;
@@ -160,15 +163,14 @@ struct Returned {
 // The resident process that was kept has ended while idle.
 struct Evicted {};
 
-struct Flushed {};
-
-using Report = std::variant<Ready, Broken, Started, Progress, Finished, Returned, Evicted, Flushed>;
+using Report = std::variant<Ready, Broken, Started, Progress, Finished, Returned, Evicted>;
 
 enum class Stream : std::uint8_t { out, err };
 
 // The folder for one ticket's large results, below HostOptions::staging_dir.
+inline std::string staging_name(Ticket ticket) { return "run-" + std::to_string(static_cast<std::uint64_t>(ticket)); }
 inline std::string staging_path(std::string_view staging_dir, Ticket ticket) {
-  return std::string(staging_dir) + "/run-" + std::to_string(static_cast<std::uint64_t>(ticket));
+  return std::string(staging_dir) + "/" + staging_name(ticket);
 }
 inline std::string live_log_path(std::string_view staging_dir, Ticket ticket, Stream stream) {
   return staging_path(staging_dir, ticket) + (stream == Stream::out ? "/stdout" : "/stderr");

@@ -62,7 +62,7 @@ bool Attempt::reuse_resident() {
 
 void Attempt::await_end() {
   auto& channel = worker_.channel;
-  const auto long_job_time = watch_.started() + run_.pace().long_job;
+  const auto long_job_time = watch_.started() + wire::long_job;
   // When the first process ends, the others are killed. Only after a SIGTERM do they have the rest of the grace.
   while (!exchange_.exit_code() && (!sandbox_.status() || (watch_.stopping() && sandbox_.has_processes()))) {
     if (const auto order = channel.take_stop()) {
@@ -75,7 +75,6 @@ void Attempt::await_end() {
     watch_.check(now, logs_.last_output());
     if (now >= long_job_time) channel.return_waiting_jobs();
     if (now >= std::max(long_job_time, logs_.next_report())) logs_.report(now);
-    if (now >= channel.flush_time()) channel.flush();
     if (now >= watch_.kill_time()) break;
     // No event tells when an orphan has ended.
     const auto orphan_poll = sandbox_.status() ? now + 2ms : Instant::max();

@@ -1,5 +1,6 @@
 #include "sandbox/worker/channel.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -9,12 +10,6 @@
 #include <thread>
 
 namespace cordon::sandbox {
-namespace {
-
-// So that a quota soon learns of what jobs have stored.
-constexpr Bytes most_held = 256_KiB;
-
-}  // namespace
 
 wire::Setup Channel::await_setup() {
   while (!setup_) read_socket(0);
@@ -37,23 +32,18 @@ void Channel::read_socket(int flags) {
 
 void Channel::obey(wire::Order order, Instant now) {
   if (auto* run = std::get_if<wire::Run>(&order)) {
-    const auto overdue = now + 3 * run->pace().time_ahead;
-    waiting_.push_back({std::move(*run), overdue});
+    waiting_.push_back({std::move(*run), now + 3 * wire::time_ahead});
   } else if (auto* stop = std::get_if<wire::Stop>(&order)) {
     if (std::erase_if(waiting_, [&](const Waiting& each) { return each.run.ticket == stop->ticket; }) > 0) {
       send(wire::Returned{{stop->ticket}});
-      flush();
-    } else if (stop->ticket == in_hand_.ticket) {
+    } else if (stop->ticket == current_.ticket) {
       if (!stop_) stop_ = *stop;
       stop_->grace = std::min(stop_->grace, stop->grace);
     }
   } else if (auto* setup = std::get_if<wire::Setup>(&order)) {
     setup_ = std::move(*setup);
   } else if (std::holds_alternative<wire::Recall>(order)) {
-    return_waiting_jobs();
-  } else if (std::holds_alternative<wire::Flush>(order)) {
-    send(wire::Flushed{});
-    flush();
+    waiting_.empty() ? ring() : return_waiting_jobs();
   } else {
     evict_ = true;
   }
@@ -62,11 +52,12 @@ void Channel::obey(wire::Order order, Instant now) {
 wire::Run Channel::take_job() {
   auto [run, overdue] = std::move(waiting_.front());
   waiting_.pop_front();
-  // The jobs have become slower than the supervisor thought, and another worker may be idle.
-  if (steady_now() > overdue) return_waiting_jobs();
-  pace_ = &run.pace();
-  in_hand_ = {.ticket = run.ticket};
+  current_ = {.ticket = run.ticket};
   stop_.reset();
+  const auto now = steady_now();
+  write(wire::Started{run.ticket, now});
+  // The jobs have become slower than the supervisor thought, and another worker may be idle.
+  if (now > overdue) return_waiting_jobs();
   return std::move(run);
 }
 
@@ -76,53 +67,61 @@ void Channel::return_waiting_jobs() {
   for (const auto& each : waiting_) returned.tickets.push_back(each.run.ticket);
   waiting_.clear();
   send(returned);
-  flush();
 }
 
 void Channel::send(const wire::Report& report) {
-  if (held_.empty()) flush_time_ = steady_now() + pace_.load()->longest_hold;
-  wire::encode(report, held_);
+  write(report);
+  ring();
 }
 
-void Channel::send_result(const wire::Report& result) {
-  send(result);
-  const auto& finished = std::get<wire::Finished>(result);
-  // These may stop a batch, pause a plugin or use up a quota.
-  const bool urgent = finished.outcome.reason != Reason::none || finished.staged || size_of(held_) >= most_held ||
-                      finished.outcome.run_time >= pace_.load()->long_job;
-  // Once half of the jobs that it was given are done, the supervisor has more to give.
-  if (++held_results_ >= waiting_.size() || urgent) flush();
+void Channel::send_result(wire::Finished result) {
+  result.at = steady_now();
+  // Such a result may stop a batch, pause a plugin or use up a quota.
+  const bool urgent =
+      result.outcome.reason != Reason::none || result.staged || result.outcome.run_time >= wire::long_job;
+  write(std::move(result));
+  // Once half of the jobs that the worker was given are done, the supervisor has more to give.
+  if (++results_since_ring_ >= waiting_.size() || urgent) ring();
 }
 
 void Channel::send_progress(Bytes stdout_size, Bytes stderr_size) {
-  in_hand_.stdout_size = stdout_size;
-  in_hand_.stderr_size = stderr_size;
-  send(in_hand_);
-  flush();
+  current_.stdout_size = stdout_size;
+  current_.stderr_size = stderr_size;
+  send(current_);
 }
 
-void Channel::flush() {
-  for (std::string_view rest = held_; !rest.empty();) {
-    const auto count = TEMP_FAILURE_RETRY(::send(wire::worker_socket, rest.data(), rest.size(), MSG_NOSIGNAL));
-    if (count < 0) throw SupervisorGone{};
-    rest.remove_prefix(static_cast<std::size_t>(count));
+void Channel::write(const wire::Report& report) {
+  encoded_.clear();
+  wire::encode(report, encoded_);
+  for (std::string_view rest = encoded_; !rest.empty();) {
+    const auto count = ::write(wire::report_pipe, rest.data(), rest.size());
+    if (count >= 0) {
+      rest.remove_prefix(static_cast<std::size_t>(count));
+      continue;
+    }
+    if (errno != EAGAIN) throw SupervisorGone{};
+    ring();
+    pollfd room{wire::report_pipe, POLLOUT, 0};
+    ::poll(&room, 1, -1);
   }
-  held_.clear();
-  held_results_ = 0;
-  flush_time_ = Instant::max();
+}
+
+void Channel::ring() {
+  results_since_ring_ = 0;
+  if (::send(wire::worker_socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 && errno != EAGAIN) throw SupervisorGone{};
 }
 
 Channel::BlockingSection::BlockingSection(Channel& channel) : channel_(channel) {
-  ++channel.absences_;
-  channel.presence_.unlock();
-  if (channel.stand_in_wanted_.exchange(1) == 0) channel.stand_in_wanted_.notify_one();
+  ++channel.blocking_sections_;
+  channel.in_use_.unlock();
+  if (channel.heartbeat_wanted_.exchange(1) == 0) channel.heartbeat_wanted_.notify_one();
 }
 
 void Channel::start_heartbeat_thread() {
-  presence_.lock();
+  in_use_.lock();
   std::thread([this] {
     try {
-      stand_in();
+      heartbeat_thread();
     } catch (const SupervisorGone&) {
       // The worker's PID namespace, with any job in it, ends with the worker.
       std::_Exit(EXIT_SUCCESS);
@@ -130,25 +129,24 @@ void Channel::start_heartbeat_thread() {
   }).detach();
 }
 
-void Channel::stand_in() {
+void Channel::heartbeat_thread() {
   std::uint64_t seen = 0;
   Instant next_heartbeat;
   while (true) {
-    stand_in_wanted_.wait(0);
-    std::this_thread::sleep_for(pace_.load()->long_job);
-    // While one absence follows another it only sleeps, and need not be woken.
-    if (const std::uint64_t count = absences_; std::exchange(seen, count) != count) continue;
-    stand_in_wanted_ = 0;
-    const std::unique_lock absent(presence_, std::try_to_lock);
-    if (!absent) continue;
-    stand_in_wanted_ = 1;
+    heartbeat_wanted_.wait(0);
+    std::this_thread::sleep_for(wire::long_job);
+    // While one section follows another, this thread only sleeps, and need not be woken.
+    if (const std::uint64_t count = blocking_sections_; std::exchange(seen, count) != count) continue;
+    heartbeat_wanted_ = 0;
+    const std::unique_lock blocked(in_use_, std::try_to_lock);
+    if (!blocked) continue;
+    heartbeat_wanted_ = 1;
     receive();
     return_waiting_jobs();
     if (steady_now() >= next_heartbeat) {
-      send(in_hand_);
+      send(current_);
       next_heartbeat = steady_now() + wire::heartbeat_interval / 2;
     }
-    flush();
   }
 }
 

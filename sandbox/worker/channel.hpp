@@ -1,4 +1,4 @@
-// A worker's end of its socket: the jobs that wait their turn, and the reports that wait to be sent together.
+// A worker's connection to the supervisor: the jobs that wait to be run, and the reports.
 #pragma once
 
 #include <atomic>
@@ -19,26 +19,24 @@ class Channel {
  public:
   // Blocks until the first order has come.
   wire::Setup await_setup();
-  // Starts the thread that stands in during an BlockingSection.
+  // Starts the thread that keeps in touch during a BlockingSection.
   void start_heartbeat_thread();
 
   // Takes the orders that have arrived, without waiting.
   void receive();
   [[nodiscard]] bool has_job() const { return !waiting_.empty(); }
-  // The next job becomes the one in hand.
+  // Makes the next job the current one, and reports its start.
   wire::Run take_job();
   void return_waiting_jobs();
-  // Each gives its order once.
+  // A Stop for the current job, and an Evict, can each be taken once.
   std::optional<wire::Stop> take_stop() { return std::exchange(stop_, std::nullopt); }
   bool take_eviction() { return std::exchange(evict_, false); }
 
-  // Each write wakes the supervisor, so a report is held until flush(), which is due at the first look after
-  // flush_time().
+  // Reports, and rings.
   void send(const wire::Report& report);
-  void send_result(const wire::Report& result);
+  // Rings only if the supervisor has to act, since waking it costs as much as a tiny job.
+  void send_result(wire::Finished result);
   void send_progress(Bytes stdout_size, Bytes stderr_size);
-  [[nodiscard]] Instant flush_time() const { return flush_time_; }
-  void flush();
 
   // Around file work that may block for long; the channel must not be used meanwhile. If the work does take long,
   // another thread sends the heartbeat, takes orders and returns the waiting jobs.
@@ -47,7 +45,7 @@ class Channel {
     explicit BlockingSection(Channel& channel);
     BlockingSection(const BlockingSection&) = delete;
     BlockingSection& operator=(const BlockingSection&) = delete;
-    ~BlockingSection() { channel_.presence_.lock(); }
+    ~BlockingSection() { channel_.in_use_.lock(); }
 
    private:
     Channel& channel_;
@@ -61,23 +59,23 @@ class Channel {
 
   void read_socket(int flags);
   void obey(wire::Order order, Instant now);
-  void stand_in();
+  void write(const wire::Report& report);
+  void ring();
+  void heartbeat_thread();
 
   std::string received_;
-  std::string held_;
-  std::size_t held_results_ = 0;
-  Instant flush_time_ = Instant::max();
+  std::string encoded_;
+  std::size_t results_since_ring_ = 0;
   std::optional<wire::Setup> setup_;
   std::deque<Waiting> waiting_;
-  wire::Progress in_hand_;
-  // That of the job in hand.
-  std::atomic<const Pace*> pace_ = &single_pace;
+  wire::Progress current_;
   std::optional<wire::Stop> stop_;
   bool evict_ = false;
 
-  std::mutex presence_;
-  std::atomic<std::uint64_t> absences_ = 0;
-  std::atomic<int> stand_in_wanted_ = 0;
+  // The main thread holds it, except in a BlockingSection.
+  std::mutex in_use_;
+  std::atomic<std::uint64_t> blocking_sections_ = 0;
+  std::atomic<int> heartbeat_wanted_ = 0;
 };
 
 }  // namespace cordon::sandbox

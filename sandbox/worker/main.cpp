@@ -25,8 +25,9 @@ constexpr Duration most_idle_cpu_time = 500ms;
 
 // Jobs inherit all this.
 void forget_inheritance() {
-  checked(::close_range(wire::worker_socket + 1, ~0U, 0), "cannot close inherited descriptors");
+  checked(::close_range(wire::report_pipe + 1, ~0U, 0), "cannot close inherited descriptors");
   checked(::fcntl(wire::worker_socket, F_SETFD, FD_CLOEXEC), "cordon-worker is started by cordond, on descriptor 3");
+  checked(::fcntl(wire::report_pipe, F_SETFD, FD_CLOEXEC), "cannot set up the pipe for reports");
   checked(::fcntl(wire::worker_socket, F_SETFL, 0), "cannot set up the supervisor's socket");
   ::umask(022);
   if (const Fd terminal(::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)); terminal || errno != ENXIO) {
@@ -87,7 +88,6 @@ void idle_with_resident(WorkerState& place) {
   if (place.channel.has_job()) return;
   place.close_sandbox();
   place.channel.send(wire::Evicted{});
-  place.channel.flush();
 }
 
 void await_job(WorkerState& place) {
@@ -108,18 +108,18 @@ void await_job(WorkerState& place) {
   auto& channel = place.channel;
   while (true) {
     await_job(place);
-    // It concerned a process that has gone since.
+    // An eviction that is still pending was meant for a resident process that has ended since.
     if (!place.resident) channel.take_eviction();
     const auto run = channel.take_job();
-    channel.send(wire::Started{run.ticket, wall_now()});
+
     auto result = Attempt(place, run).run();
     if (!result) {
       place.close_sandbox();
       result = Attempt(place, run).run();
     }
-    const wire::Report report = std::move(result).value();
-    channel.send_result(report);
-    if (std::get<wire::Finished>(report).resident_kept) continue;
+    const bool resident_kept = result.value().resident_kept;
+    channel.send_result(std::move(*result));
+    if (resident_kept) continue;
     // The supervisor is often woken on this core, and its client should not wait for the cleaning up.
     if (!channel.has_job()) ::sched_yield();
     place.close_sandbox();
@@ -128,7 +128,6 @@ void await_job(WorkerState& place) {
 
 [[noreturn]] void give_up(Channel& channel, std::string message) {
   channel.send(wire::Broken{std::move(message)});
-  channel.flush();
   std::_Exit(EXIT_FAILURE);
 }
 
@@ -144,7 +143,6 @@ void await_job(WorkerState& place) {
   channel.start_heartbeat_thread();
   try {
     channel.send(wire::Ready{});
-    channel.flush();
     serve(place);
   } catch (const SupervisorGone&) {
     place.sandbox.shut_down();

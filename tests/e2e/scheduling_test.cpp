@@ -16,10 +16,11 @@ json::object counts_when_ended(const Service& service, std::string_view selectio
 
 TEST_CASE("a tenant with a long backlog does not hold up another", "[scheduling]") {
   const Service service({.workers = 1});
+  post(service, "/v1/pause");
   for (int i = 0; i < 5; ++i) service.http("POST", "/v1/jobs/bulk", lines(quick, 2000));
-  eventually("the backlog is under way", [&] { return service.status().at("succeeded").as_int64() > 30; });
-  service.finish(service.submit(quick, {"Cordon-Tenant: other"}));
-  CHECK(service.status().at("queued").as_int64() > 5000);
+  const auto other = service.submit(quick, {"Cordon-Tenant: other"});
+  post(service, "/v1/resume");
+  CHECK(start_of(service, other) < start_of(service, 100));
   post(service, "/v1/jobs/cancel?all=true");
   const auto counts = counts_when_ended(service, "all=true");
   CHECK(counts.at("succeeded").as_int64() + counts.at("cancelled").as_int64() == 10'000);
@@ -70,9 +71,16 @@ TEST_CASE("a deadline ends a queued job unstarted and frees its place, and stops
   }
   post(service, job_path(blocker, "/cancel"));
   service.finish(blocker);
-  const auto late = service.finish(service.submit(R"({"command": ["sleep", "1000"], "deadline": "1s", "retries": 3})"));
-  CHECK(late.at("reason") == "deadline");
-  CHECK(late.at("attempts").as_int64() <= 1);
+  // On a slow machine a short deadline may pass before the job starts, which shows nothing.
+  json::object late;
+  for (Duration deadline = 250ms; late.empty() || late.at("attempts") == 0; deadline *= 2) {
+    REQUIRE(deadline < patience);
+    late = service.finish(service.submit(
+        fmt::format(R"({{"command": ["sleep", "1000"], "deadline": "{}", "retries": 3}})", to_string(deadline))));
+    REQUIRE(late.at("reason") == "deadline");
+  }
+  CHECK(late.at("attempts") == 1);
+  CHECK(late.at("signal") == SIGTERM);
 }
 
 TEST_CASE("failures are retried after a growing wait, and every attempt stays readable", "[scheduling]") {

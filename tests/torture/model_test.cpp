@@ -193,7 +193,7 @@ std::vector<double> shares_of_time(const std::vector<double>& weights, Dice& dic
   for (const auto end = now + 15s; now < end;) {
     for (const auto& grant : scheduler.plan(now).grants) {
       if (held.at(grant.slot).empty()) began.at(grant.slot) = now;
-      const auto tenant = std::stoul(grant.kind.tenant);
+      const auto tenant = std::stoul(grant.job_class.tenant);
       for (auto count = grant.jobs.size(); count > 0; --count) {
         held.at(grant.slot).push_back({tenant, dice.up_to(longest[tenant])});
       }

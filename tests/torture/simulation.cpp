@@ -50,17 +50,17 @@ void Simulation::apply(const store::Changes& changes) {
   const auto monotonic = [](Timestamp time) { return Instant(time.time_since_epoch()); };
   for (const auto& event : changes.events) {
     if (const auto* queued = std::get_if<store::Queued>(&event)) {
-      const auto& [id, tenant, batch, terms, submitted_at, progress, removed] = queued->job;
+      const auto& [id, tenant, batch, terms, submitted_at, progress, removed, replaceable] = queued->job;
       scheduler_->add({queued->tenant, terms.pool, "", std::to_underlying(batch), terms.memory},
                       {.id = id,
                        .generation = progress.generation,
                        .priority = static_cast<std::int32_t>(terms.priority),
                        .blocked = progress.blockers > 0,
-                       .at_most_once = terms.at_most_once,
+                       .record_start_first = terms.at_most_once,
                        .not_before = monotonic(std::max(progress.not_before, submitted_at)),
                        .deadline = store::is_set(progress.deadline) ? monotonic(progress.deadline) : scheduling::never},
                       instant());
-    } else if (const auto* ended = std::get_if<store::Ended>(&event); ended != nullptr && ended->withdrawn) {
+    } else if (const auto* ended = std::get_if<store::Ended>(&event); ended != nullptr && ended->was_queued) {
       if (scheduler_->remove(ended->job)) continue;
       for (scheduling::Slot slot = 0; slot < workers.size(); ++slot) {
         const auto same = [&](const scheduling::Job& job) { return job.id == ended->job; };
@@ -73,7 +73,7 @@ void Simulation::apply(const store::Changes& changes) {
 
 void Simulation::end_attempt(scheduling::Slot slot, Reason reason, Duration run_time, const std::string& output) {
   auto& jobs = workers.at(slot).jobs;
-  if (reason == Reason::interrupted) give_back_waiting(slot);
+  if (reason == Reason::interrupted) return_waiting(slot);
   const auto job = jobs.front();
   jobs.pop_front();
   store::Attempt attempt{.generation = {job.id, job.generation}, .outcome = {.reason = reason, .run_time = run_time}};
@@ -98,7 +98,7 @@ void Simulation::dispatch() {
       if (expected.state == State::queued) model.expire(job.id);
       commit([&](store::Transaction& tx) { store::expire(tx, {job.id, job.generation}); });
     }
-    for (const auto slot : plan.recalls) give_back_waiting(slot);
+    for (const auto slot : plan.recalls) return_waiting(slot);
     for (const auto& grant : plan.grants) take(grant);
     more = !plan.expired.empty() || !plan.recalls.empty() || !plan.grants.empty();
   }
@@ -127,7 +127,7 @@ void Simulation::start_next(scheduling::Slot slot) {
   });
 }
 
-void Simulation::give_back_waiting(scheduling::Slot slot) {
+void Simulation::return_waiting(scheduling::Slot slot) {
   for (auto& jobs = workers.at(slot).jobs; jobs.size() > 1; jobs.pop_back()) {
     scheduler_->returned(slot, jobs.back(), instant());
   }

@@ -48,7 +48,7 @@ class Simulation {
   void apply(const store::Changes& changes);
   void take(const scheduling::Grant& grant);
   void start_next(scheduling::Slot slot);
-  void give_back_waiting(scheduling::Slot slot);
+  void return_waiting(scheduling::Slot slot);
   void check_limits_and_idleness() const;
   [[nodiscard]] bool held_by_worker(JobId id) const;
 

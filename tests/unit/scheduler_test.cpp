@@ -3,6 +3,7 @@
 #include <deque>
 #include <ranges>
 
+#include "sandbox/protocol/wire.hpp"
 #include "tests/support/catch.hpp"
 
 namespace cordon::test::scheduler {
@@ -111,41 +112,30 @@ TEST_CASE("another tenant's job, or a higher priority, takes the next free worke
   CHECK(simulation.started.at(before) == id);
 }
 
-TEST_CASE("a batch that has the workers to itself is handed out far ahead, and its workers end together") {
+TEST_CASE("a delayed job of another tenant, or of a higher priority, waits only for what a worker was granted") {
   Simulation simulation(2);
-  const auto start = simulation.now;
-  simulation.add({.tenant = "a", .batch = 1}, 30ms, 301);
-  std::size_t most_held = 0;
-  while (simulation.used["a"] < 301 * 30ms) {
-    simulation.step();
-    most_held = std::max(most_held, simulation.most_held());
-  }
-  CHECK(most_held >= 10);
-  CHECK(simulation.now - start == 151 * 30ms);
-}
-
-TEST_CASE("a tenant that has used more than a batch does not wait for all that the batch was handed") {
-  Simulation simulation(1);
   simulation.add({.tenant = "busy", .batch = 1}, 1ms, 50'000);
-  simulation.run_for(2s);
-  simulation.add({"late"}, 600ms);
-  // Until the batch has almost caught up, and is far ahead again.
-  simulation.run_for(1150ms);
-  REQUIRE(simulation.most_held() > 100);
-  const auto id = simulation.add({"late"}, 1ms);
-  simulation.run_for(80ms);
-  CHECK(simulation.has_started(id));
-}
-
-TEST_CASE("a delayed job of another tenant, or of a higher priority, does not wait for all that a batch was handed") {
-  Simulation simulation(2);
-  simulation.add({.tenant = "busy", .batch = 1}, 10ms, 5000);
   const auto id =
       simulation.add({GENERATE("busy", "late")}, 1ms, 1, {.priority = 1, .not_before = simulation.now + 2s});
   simulation.run_for(1990ms);
-  REQUIRE(simulation.most_held() > 15);
-  simulation.run_for(30ms);
+  REQUIRE(simulation.most_held() > 5);
+  simulation.run_for(10ms + wire::time_ahead + 2ms);
   CHECK(simulation.has_started(id));
+}
+
+TEST_CASE("a suspended batch leaves its workers to others until it is resumed") {
+  Simulation simulation(2);
+  const auto last_suspended = simulation.add({.tenant = "a", .batch = 1}, 1ms, 300);
+  simulation.add({"b"}, 1ms, 50'000);
+  simulation.run_for(100ms);
+  simulation.scheduler.suspend({.batch = 1});
+  const auto before = simulation.used;
+  simulation.run_for(1s);
+  CHECK(simulation.used["a"] - before.at("a") <= 2ms);
+  CHECK(simulation.used["b"] - before.at("b") >= 1990ms);
+  simulation.scheduler.resume({.batch = 1});
+  simulation.run_for(1s);
+  CHECK(simulation.has_started(last_suspended));
 }
 
 TEST_CASE("a tenant at its max_running leaves the other workers to others") {

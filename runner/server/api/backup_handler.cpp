@@ -41,7 +41,7 @@ std::string tar_header(const std::string& name, Bytes size) {
 }
 
 Task<> send_member(Request& request, const std::filesystem::path& path, const std::string& name) {
-  HelperThreads& threads = request.supervisor.storage.files();
+  HelperThreads& threads = request.storage.files();
   Fd file;
   struct stat status{};
   co_await threads.run([&](store::Database&) {
@@ -72,8 +72,8 @@ Task<> get_backup(Request& request) {
   request.require_admin();
   if (!request.caller.sees_all)
     throw Error(Code::usage, "a backup holds every tenant, so it cannot go with a named one");
-  Storage& storage = request.supervisor.storage;
-  const Janitor::Hold keep_files(request.supervisor.janitor);
+  Storage& storage = request.storage;
+  const auto files_kept = request.supervisor.keep_files();
   const StagedCopy copy(storage);
   std::vector<store::FileId> files;
   co_await storage.files().run([&](store::Database& db) { files = store::copy_database(db, copy.path); });

@@ -13,7 +13,7 @@ constexpr Bytes results_size = 512_KiB;
 // Why none of its jobs will start until someone acts.
 std::optional<Error> blockage(const Request& request, const store::Batch& batch) {
   if (batch.jobs[State::queued] == 0 || batch.jobs[State::running] > 0) return std::nullopt;
-  auto held = request.supervisor.hold_on(request.supervisor.counters.account(request.caller.tenant));
+  auto held = request.supervisor.hold_on(request.supervisor.counters().account(request.caller.tenant));
   return held && !held->waitable ? held : std::nullopt;
 }
 
@@ -98,7 +98,7 @@ Task<> open_batch(Request& request) {
   request.supervisor.check_accepting();
   const auto submitter = request.submitter();
   store::Batch batch;
-  co_await request.supervisor.storage.write([&](store::Transaction& tx) {
+  co_await request.storage.write([&](store::Transaction& tx) {
     batch = store::open_batch(tx, submitter, request.subject(), max_running, max_failures);
   });
   co_await request.send_json(batch_json(request, batch, batch.opened_after));
@@ -136,8 +136,8 @@ Task<> get_results(Request& request) {
   const auto until = request.wait_end();
   const bool contents = request.flag("output");
   store::EndingId cursor{request.count("after")};
-  const Watchers::Watch watch(request.supervisor.watchers, Topic::batch, Watchers::subject_of(request.subject()),
-                              request.connection.news());
+  const auto watch =
+      request.supervisor.watch(Topic::batch, Watchers::subject_of(request.subject()), request.connection.news());
   std::string answer;
   store::Batch batch;
   for (bool waiting = true; waiting;) {

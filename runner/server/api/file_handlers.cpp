@@ -1,12 +1,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <deque>
+
+#include <boost/asio/strand.hpp>
+
 #include "base/digest.hpp"
 #include "runner/protocol/api_limits.hpp"
 #include "runner/protocol/frames.hpp"
 #include "runner/protocol/json.hpp"
 #include "runner/server/api/handlers.hpp"
-#include "runner/server/supervisor/work_line.hpp"
 #include "store/files.hpp"
 
 namespace cordon::api {
@@ -26,7 +29,7 @@ store::Upload small_upload(std::string bytes) {
 Task<> store_uploads(Request& request, const std::vector<store::Upload>& uploads) {
   const auto submitter = request.submitter();
   const auto hold = request.flag("once") ? store::Hold::until_first_use : store::Hold::for_an_hour;
-  co_await request.supervisor.storage.write(
+  co_await request.storage.write(
       [&](store::Transaction& tx) { store::add_uploads(tx, submitter.tenant, submitter.quota, uploads, hold); });
 }
 
@@ -35,9 +38,9 @@ class LargeUpload {
  public:
   explicit LargeUpload(Request& request)
       : request_(request),
-        storage_(request.supervisor.storage),
-        hashing_(request.supervisor.loop, storage_.files()),
-        writing_(request.supervisor.loop, storage_.files()) {}
+        storage_(request.storage),
+        hashing_(asio::make_strand(storage_.files().executor())),
+        writing_(asio::make_strand(storage_.files().executor())) {}
   LargeUpload(const LargeUpload&) = delete;
   ~LargeUpload() {
     if (runs_ahead_) --running_ahead;
@@ -60,7 +63,7 @@ class LargeUpload {
     });
     if (store::is_set(disk.free)) disk.free += received_;
     Bytes& under_way = request_.uploading[submitter.tenant];
-    auto account = request_.supervisor.counters.account(submitter.tenant);
+    auto account = request_.supervisor.counters().account(submitter.tenant);
     auto refused = store::check_storage(account, submitter.quota, disk, size);
     if (!refused) {
       refused = store::check_storage(account, submitter.quota, disk, under_way - reserved_ + size);
@@ -81,20 +84,21 @@ class LargeUpload {
           [&](store::Database&) { sink_->file = open_file(path_, O_WRONLY | O_CREAT | O_EXCL); });
     }
     received_ += size_of(bytes);
-    hand_over(bytes);
-    const auto ahead = pieces_ahead();
-    co_await hashing_.shorten_to(ahead);
-    co_await writing_.shorten_to(ahead);
-    if (pieces_.size() <= ahead) co_return;
+    const auto piece = std::make_shared<std::string>(std::move(bytes));
+    const auto write = [sink = sink_, piece] {
+      if (sink->file) sink->writing.append(sink->file.get(), *piece, "the upload");
+    };
+    pieces_.push_back({piece, Future(request_.loop, hashing_, [sink = sink_, piece] { sink->hash.update(*piece); }),
+                       Future(request_.loop, writing_, write)});
     // The caller gets a buffer back that is done with.
-    bytes = std::move(*pieces_.front());
-    pieces_.pop_front();
+    if (pieces_.size() > pieces_ahead()) bytes = co_await finish_oldest_piece();
   }
 
   Task<store::Upload> finish() {
-    if (!hash_only_) writing_.add([sink = sink_] { checked(::fsync(sink->file.get()), "cannot sync the upload"); });
-    co_await hashing_.shorten_to(0);
-    co_await writing_.shorten_to(0);
+    while (!pieces_.empty()) co_await finish_oldest_piece();
+    if (!hash_only_)
+      co_await storage_.files().run(
+          [&](store::Database&) { checked(::fsync(sink_->file.get()), "cannot sync the upload"); });
     store::Upload upload{to_hex(sink_->hash.finish()), std::nullopt, received_};
     if (!hash_only_) upload.content = Content{path_, "", received_};
     co_return upload;
@@ -107,6 +111,12 @@ class LargeUpload {
     LongWrite writing;
   };
 
+  struct Piece {
+    std::shared_ptr<std::string> bytes;
+    Future hashed;
+    Future written;
+  };
+
   // Large files may be several pieces ahead, but only a few at a time, since no user's share counts that memory.
   [[nodiscard]] std::size_t pieces_ahead() {
     if (!runs_ahead_ && received_ >= smallest_running_ahead && running_ahead < most_running_ahead) {
@@ -116,22 +126,23 @@ class LargeUpload {
     return runs_ahead_ ? most_pieces_ahead : 0;
   }
 
-  void hand_over(std::string& bytes) {
-    const auto& piece = pieces_.emplace_back(std::make_shared<std::string>(std::move(bytes)));
-    hashing_.add([sink = sink_, piece] { sink->hash.update(*piece); });
-    if (!hash_only_)
-      writing_.add([sink = sink_, piece] { sink->writing.append(sink->file.get(), *piece, "the upload"); });
+  Task<std::string> finish_oldest_piece() {
+    const Piece piece = std::move(pieces_.front());
+    pieces_.pop_front();
+    co_await piece.hashed.wait();
+    co_await piece.written.wait();
+    co_return std::move(*piece.bytes);
   }
 
   static inline int running_ahead = 0;
 
   Request& request_;
   Storage& storage_;
-  WorkLine hashing_;
-  WorkLine writing_;
+  asio::any_io_executor hashing_;
+  asio::any_io_executor writing_;
   std::filesystem::path path_;
   std::shared_ptr<Sink> sink_ = std::make_shared<Sink>();
-  std::deque<std::shared_ptr<std::string>> pieces_;
+  std::deque<Piece> pieces_;
   bool runs_ahead_ = false;
   Bytes reserved_;
   Bytes received_;
@@ -187,7 +198,7 @@ Task<> upload_files(Request& request) {
   request.supervisor.check_accepting();
   json::object answer;
   {
-    const auto turn = co_await request.heavy_work.enter();
+    const auto permit = co_await request.heavy_work.enter();
     std::vector<store::Upload> uploads;
     co_await request.read([&](store::Database&) { uploads = read_file_frames(std::exchange(body, {})); });
     co_await store_uploads(request, uploads);

@@ -68,7 +68,7 @@ Task<> get_job(Request& request) {
   const JobId id = request.job_id();
   const auto until = request.wait_end();
   const auto scope = request.scope();
-  const Watchers::Watch watch(request.supervisor.watchers, Topic::job_end, number(id), request.connection.news());
+  const auto watch = request.supervisor.watch(Topic::job_end, number(id), request.connection.news());
   Shown shown;
   for (;;) {
     const bool last_look = steady_now() >= until || request.supervisor.exiting();
@@ -97,7 +97,7 @@ Task<> get_output(Request& request) {
   const auto& path = request.connection.head().path;
   std::string name = path.at(4);
   for (std::size_t i = 5; i < path.size(); ++i) name.append("/").append(path[i]);
-  Storage& storage = request.supervisor.storage;
+  Storage& storage = request.storage;
   Content content;
   Fd file;
   co_await request.read([&](store::Database& db) {
@@ -115,7 +115,7 @@ Task<> get_output(Request& request) {
 
 Task<> get_small_outputs(Request& request) {
   const auto from = request.text("from").value_or("");
-  const auto spool = request.supervisor.storage.paths().spool();
+  const auto spool = request.storage.paths().spool();
   std::string answer;
   co_await request.heavy_read(
       [&](store::Database& db) { answer = page_of_outputs(db, spool, require_ended_job(db, request).id, from); });

@@ -51,37 +51,26 @@ class LogSender {
     std::int64_t first_attempt = 0;
     bool later_attempts = false;
     std::array<Bytes, 2> offsets;
+    // A commit has just written the job's row.
+    bool just_written = false;
   };
 
   LogSender(Request& request, JobId id, const Options& options)
       : request_(request), connection_(request.connection), id_(id), options_(options), sent_(options.offsets) {}
 
-  // For a job that this request has just created. If a worker has it, the store has nothing to tell before it ends.
-  void expect_first_result() {
-    const auto work = [id = id_, stored = read_early_,
-                       &paths = request_.supervisor.storage.paths()](store::Database& db) {
-      auto job = store::find_job(db, id);
-      const bool ended_once = job && !job->removed && job->progress.attempts == 1 && is_finished(job->progress.state);
-      *stored = ended_once ? read_stored_logs(db, paths, std::move(*job), 1) : StoredLogs();
-    };
-    read_along_ = std::make_shared<ReadAlong>(work);
-    nothing_stored_ = request_.supervisor.dispatcher.read_with_result(id_, read_along_);
-  }
-
   Task<> run() {
     Supervisor& supervisor = request_.supervisor;
-    const Watchers::Watch ends(supervisor.watchers, Topic::job_end, number(id_), connection_.news());
-    const Watchers::Watch grows(supervisor.watchers, Topic::job_output, number(id_), connection_.news());
+    const auto ends = supervisor.watch(Topic::job_end, number(id_), connection_.news());
+    const auto grows = supervisor.watch(Topic::job_output, number(id_), connection_.news());
     attempt_ = options_.first_attempt;
-    if (const auto live = supervisor.dispatcher.live_logs(id_); live && attempt_ == 0) attempt_ = live->attempt;
+    if (const auto live = supervisor.live_logs(id_); live && attempt_ == 0) attempt_ = live->attempt;
 
     for (;;) {
-      const auto live = supervisor.dispatcher.live_logs(id_);
+      const auto live = supervisor.live_logs(id_);
       const bool running = live && live->attempt == attempt_;
       // The first look at the store also checks that the job is the caller's.
       Step step = Step::wait;
-      const bool look = !std::exchange(nothing_stored_, false) && (!running || !connection_.answer_begun());
-      if (look) step = co_await send_stored();
+      if (!running || !connection_.answer_begun()) step = co_await send_stored();
       if (running && step == Step::wait) step = co_await send_live(*live);
       if (step == Step::done || (step == Step::wait && !options_.follow)) break;
       co_await connection_.flush();
@@ -89,6 +78,7 @@ class LogSender {
       // An answer that is cut off tells the client to ask again.
       const bool serving = co_await request_.wait(Instant::max());
       if (!serving) throw Disconnected();
+      options_.just_written = true;
     }
     co_await connection_.end();
   }
@@ -98,13 +88,16 @@ class LogSender {
 
   Task<Step> send_stored() {
     StoredLogs stored;
-    if (read_along_ && std::exchange(read_along_->committed, false)) stored = std::move(*read_early_);
-    if (stored.record.empty() || stored.attempt != attempt_) {
-      co_await request_.read([&](store::Database& db) {
-        stored = read_stored_logs(db, request_.supervisor.storage.paths(),
-                                  store::require_job(db, request_.scope(), id_), attempt_);
+    const auto read = [&](store::Database& db) {
+      stored = read_stored_logs(db, request_.storage.paths(), store::require_job(db, request_.scope(), id_), attempt_);
+    };
+    // Reading a few rows that are in memory takes less time than waking another thread.
+    if (std::exchange(options_.just_written, false)) {
+      request_.storage.read_here([&](store::Database& db) {
+        if (const auto job = store::find_job(db, id_); job && !job->progress.has_files) read(db);
       });
     }
+    if (stored.attempt == 0) co_await request_.read(read);
     attempt_ = stored.attempt;
     if (!connection_.answer_begun()) {
       if (!options_.follow && attempt_ > stored.attempts + (stored.record.empty() || stored.attempts == 0 ? 1 : 0)) {
@@ -128,7 +121,7 @@ class LogSender {
   }
 
   Task<Step> send_live(LiveLogs live) {
-    Storage& storage = request_.supervisor.storage;
+    Storage& storage = request_.storage;
     for (std::size_t stream = 0; stream < 2; ++stream) {
       const Content log{.size = live.sizes[stream]};
       if (!wants(stream, log)) continue;
@@ -136,7 +129,7 @@ class LogSender {
       Fd file;
       co_await storage.files().run([&](store::Database&) { file.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC)); });
       // If it is gone, the attempt has ended, and the store has the log or soon will.
-      if (!file) co_return request_.supervisor.dispatcher.live_logs(id_) ? Step::wait : Step::again;
+      if (!file) co_return request_.supervisor.live_logs(id_) ? Step::wait : Step::again;
       co_await send(stream, log, file);
     }
     co_return Step::wait;
@@ -156,7 +149,7 @@ class LogSender {
       connection_.write(head);
     }
     if (!file) co_return connection_.write(std::string_view(log.bytes).substr(from.size()));
-    co_await connection_.write_file(request_.supervisor.storage.files(), file, from, log.size - from);
+    co_await connection_.write_file(request_.storage.files(), file, from, log.size - from);
   }
 
   Request& request_;
@@ -166,9 +159,6 @@ class LogSender {
   std::array<Bytes, 2> sent_;
   std::int64_t attempt_ = 0;
   std::int64_t announced_ = 0;
-  bool nothing_stored_ = false;
-  std::shared_ptr<ReadAlong> read_along_;
-  std::shared_ptr<StoredLogs> read_early_ = std::make_shared<StoredLogs>();
 };
 
 }  // namespace
@@ -190,8 +180,11 @@ Task<> stream_job(Request& request) {
 }
 
 Task<> stream_submitted(Request& request, store::Admitted job) {
-  LogSender sender(request, job.id, {.follow = true, .first_attempt = 1, .later_attempts = true});
-  if (job.status == store::Admission::created) sender.expect_first_result();
+  LogSender sender(request, job.id,
+                   {.follow = true,
+                    .first_attempt = 1,
+                    .later_attempts = true,
+                    .just_written = job.status == store::Admission::created});
   co_await sender.run();
 }
 

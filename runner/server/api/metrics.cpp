@@ -69,33 +69,33 @@ void add_job_metrics(Exposition& out, const Figures& figures) {
 }
 
 void add_host_metrics(Exposition& out, Supervisor& supervisor) {
-  const auto& pools = supervisor.settings->config.pools;
+  const auto& pools = supervisor.settings()->config.pools;
   out.family("queue_depth", "gauge", "Jobs queued in a pool.");
-  for (const auto& [name, pool] : pools) out.value("pool", name, supervisor.counters.queued_in(name));
+  for (const auto& [name, pool] : pools) out.value("pool", name, supervisor.counters().queued_in(name));
   out.family("queue_capacity", "gauge", "The queue depth at which a pool refuses new jobs.");
   for (const auto& [name, pool] : pools) out.value("pool", name, pool.capacity);
-  const auto workers = supervisor.dispatcher.workers();
+  const auto workers = supervisor.workers();
   out.family("workers", "gauge", "Workers in each state.");
   for (const std::string_view state : {"starting", "idle", "busy", "down"}) {
     out.value("state", state, std::ranges::count(workers, state, &WorkerView::state));
   }
   out.family("worker_restarts_total", "counter", "Workers that died, hung or failed to start.");
-  out.value(supervisor.statistics.worker_restarts);
-  out.histogram("commit_seconds", "Time to make one group of changes durable.", supervisor.statistics.commit_time);
+  out.value(supervisor.statistics().worker_restarts);
+  out.histogram("commit_seconds", "Time to make one group of changes durable.", supervisor.statistics().commit_time);
   out.gauge("disk_free_bytes", "Room for new work in the state folder, as of the last commit.",
-            supervisor.counters.disk.free.count);
+            supervisor.counters().disk.free.count);
 }
 
 }  // namespace
 
 std::string metrics_text(Supervisor& supervisor, const std::optional<std::string>& tenant) {
-  const store::Account sum = Covered(supervisor.counters, tenant, 0).sum;
-  auto& scheduler = supervisor.dispatcher.scheduler();
+  const store::Account sum = Covered(supervisor.counters(), tenant, 0).sum;
+  auto& scheduler = supervisor.scheduler();
   Exposition out;
   out.family("build_info", "gauge", "The supervisor's version.");
   out.value("version", version(), 1);
-  out.gauge("paused", "1 while an admin has paused the service.", int(supervisor.counters.service.paused));
-  out.gauge("draining", "1 while the service takes no new jobs.", int(supervisor.counters.service.draining));
+  out.gauge("paused", "1 while an admin has paused the service.", int(supervisor.counters().service.paused));
+  out.gauge("draining", "1 while the service takes no new jobs.", int(supervisor.counters().service.draining));
   out.family("jobs", "gauge", "Jobs kept in each state.");
   for (const State state : all_states) out.value("state", name(state), sum.jobs[state]);
   out.gauge("queue_oldest_wait_seconds", "How long the oldest job that is ready to run has waited.",
@@ -105,12 +105,12 @@ std::string metrics_text(Supervisor& supervisor, const std::optional<std::string
   out.value("kind", "results", sum.results.count);
   const auto paused = scheduler.paused_plugins();
   out.family("plugin_breakers_open", "gauge", "Tenants for whom a plugin is paused because it keeps crashing.");
-  for (const auto& entry : supervisor.settings->plugins->entries) {
+  for (const auto& entry : supervisor.settings()->plugins->entries) {
     out.value("plugin", printable(entry.first), std::ranges::count_if(paused, [&](const auto& each) {
                 return each.plugin == entry.first && (!tenant || each.tenant == *tenant);
               }));
   }
-  add_job_metrics(out, supervisor.statistics.figures(tenant));
+  add_job_metrics(out, supervisor.statistics().figures(tenant));
   if (!tenant) add_host_metrics(out, supervisor);
   return out.take();
 }

@@ -108,19 +108,19 @@ void Request::require_admin() const {
 
 Task<> Request::read(HelperThreads::Work work) const {
   store::EndingId seen{};
-  co_await supervisor.storage.readers().read([&](store::Database& db) {
+  co_await storage.readers().read([&](store::Database& db) {
     seen = store::load_service(db).last_ending;
     work(db);
   });
   // A reader sees a commit a moment before the loop hears of it, and `status` must not lag behind this answer.
-  if (seen <= supervisor.counters.service.last_ending) co_return;
-  Signal committed(supervisor.loop);
-  const Watchers::Watch watch(supervisor.watchers, Topic::commit, 0, committed);
+  if (seen <= supervisor.counters().service.last_ending) co_return;
+  Signal committed(loop);
+  const auto watch = supervisor.watch(Topic::commit, 0, committed);
   co_await committed.wait(steady_now() + 1s);
 }
 
 Task<> Request::heavy_read(HelperThreads::Work work) const {
-  const auto turn = co_await heavy_work.enter();
+  const auto permit = co_await heavy_work.enter();
   co_await read(std::move(work));
 }
 
@@ -137,8 +137,7 @@ Task<> Request::send_json(std::string text, int status) const {
 void Request::note(const Error& failure) const {
   if (failure.code == Code::internal) log::trouble(failure.what());
   if (!is_temporary(failure.code) && info(failure.code).http_status != 403) return;
-  supervisor.statistics.refused(supervisor.counters.accounts.contains(caller.tenant) ? &caller.tenant : nullptr,
-                                failure.code);
+  supervisor.count_refusal(caller.tenant, failure.code);
   log::refusal({.tenant = caller.tenant, .reason = info(failure.code).name}, failure.what());
 }
 

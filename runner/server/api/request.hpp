@@ -16,6 +16,8 @@ namespace cordon::api {
 using Uploading = std::map<std::string, Bytes>;
 
 struct Request {
+  Loop& loop;
+  Storage& storage;
   Supervisor& supervisor;
   Connection& connection;
   // The user's turn at work that takes more than a moment, so that its many requests do not queue up before others'.

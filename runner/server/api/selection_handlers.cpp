@@ -3,6 +3,7 @@
 #include "runner/server/api/record_json.hpp"
 #include "store/batches.hpp"
 #include "store/removal.hpp"
+#include "store/transitions.hpp"
 
 namespace cordon::api {
 namespace {
@@ -38,7 +39,7 @@ Task<store::Counts> count_selection(Request& request, const store::Selection& se
 
 // Returns when the job has ended, or false when the wait has.
 Task<bool> await_end(Request& request, JobId id, Instant until) {
-  const Watchers::Watch watch(request.supervisor.watchers, Topic::job_end, number(id), request.connection.news());
+  const auto watch = request.supervisor.watch(Topic::job_end, number(id), request.connection.news());
   for (bool ended = false;;) {
     co_await request.read([&](store::Database& db) {
       const auto job = store::find_job(db, id);
@@ -73,7 +74,7 @@ Task<bool> await_selection(Request& request, store::Selection selection, Instant
 }
 
 // One job is quick to act on, and is never kept waiting behind the user's other requests.
-Task<AsyncSemaphore::Pass> turn_for(Request& request, const store::Selection& selection) {
+Task<AsyncSemaphore::Pass> permit_for(Request& request, const store::Selection& selection) {
   if (selection.ids.size() == 1 || !selection.key.empty()) co_return AsyncSemaphore::Pass(nullptr);
   co_return co_await request.actions.enter();
 }
@@ -123,7 +124,7 @@ Task<> cancel_jobs(Request& request) {
   const auto selection = request.selection();
   // A batch that is cancelled whole is closed first, so that its client can add nothing behind the cancellation.
   if (!selection.batch.empty() && selection.labels.empty() && selection.states.empty() && !selection.all_tenants) {
-    co_await request.supervisor.storage.write(
+    co_await request.storage.write(
         [&](store::Transaction& tx) {
           const auto account = store::find_account(tx.db, selection.tenant);
           const auto batch = account ? store::find_batch(tx.db, account->id, selection.batch) : std::nullopt;
@@ -135,7 +136,7 @@ Task<> cancel_jobs(Request& request) {
   }
   Acted acted;
   {
-    const auto turn = co_await turn_for(request, selection);
+    const auto permit = co_await permit_for(request, selection);
     acted = co_await request.supervisor.cancel(selection, "cancelled");
   }
   co_await send_acted(request, acted);
@@ -164,7 +165,7 @@ Task<> retry_jobs(Request& request) {
   };
   Acted acted;
   {
-    const auto turn = co_await turn_for(request, selection);
+    const auto permit = co_await permit_for(request, selection);
     acted = co_await request.supervisor.act(selection, store::Order::oldest_first, store::Purpose::request, retry);
   }
   if (refused && acted.changed == 0) throw Error(*refused);
@@ -183,11 +184,11 @@ Task<> remove_jobs(Request& request) {
   }
   Acted acted;
   {
-    const auto turn = co_await turn_for(request, selection);
+    const auto permit = co_await permit_for(request, selection);
     acted = co_await request.supervisor.act(selection, store::Order::oldest_first, store::Purpose::making_room,
                                             store::remove_job);
   }
-  co_await request.supervisor.janitor.erase_removed();
+  co_await request.supervisor.delete_removed();
   co_await send_acted(request, acted);
 }
 

@@ -70,17 +70,19 @@ Error too_busy(std::string_view who, std::int64_t limit) {
 
 }  // namespace
 
-Server::Server(Supervisor& supervisor)
-    : supervisor_(supervisor),
-      max_connections_(connection_limit(supervisor.settings->config)),
+Server::Server(Loop& loop, Storage& storage, Supervisor& supervisor)
+    : loop_(loop),
+      storage_(storage),
+      supervisor_(supervisor),
+      max_connections_(connection_limit(supervisor.settings()->config)),
       connections_(max_connections_),
       buffers_(request_buffers.count),
-      answered_(supervisor.loop) {}
+      answered_(loop) {}
 
 void Server::serve(Fd listener, Offers offers) {
-  auto& descriptor = listeners_.emplace_back(supervisor_.loop, listener.release());
+  auto& descriptor = listeners_.emplace_back(loop_, listener.release());
   descriptor.non_blocking(true);
-  detach(supervisor_.loop, accept_all(descriptor, offers));
+  detach(loop_, accept_all(descriptor, offers));
 }
 
 Task<> Server::close() {
@@ -95,12 +97,12 @@ Task<> Server::accept_all(asio::posix::stream_descriptor& listener, Offers offer
     for (int i = 0; i < most_at_once && listener.is_open(); ++i) {
       Fd socket(::accept4(listener.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
       if (socket) {
-        detach(supervisor_.loop, converse(std::move(socket), offers));
+        detach(loop_, converse(std::move(socket), offers));
       } else if (errno == EAGAIN) {
         break;
       } else if (errno != ECONNABORTED) {
         log::trouble("cannot accept a connection: " + sandbox::explain_spawn_failure(errno));
-        co_await sleep(supervisor_.loop, 100ms);
+        co_await sleep(loop_, 100ms);
       }
     }
     boost::system::error_code closed;
@@ -113,12 +115,12 @@ Task<> Server::converse(Fd socket, Offers offers) {
   try {
     Credentials credentials{anonymous};
     if (offers == Offers::everything) credentials = credentials_of(socket);
-    User& user = users_.try_emplace(credentials.uid, supervisor_.loop).first->second;
+    User& user = users_.try_emplace(credentials.uid, loop_).first->second;
 
     FairShare::Share place(connections_, user.connections);
     const bool on_reserve = !place.resize(1);
     if (on_reserve && (offers == Offers::metrics_only || on_reserve_ >= 2 * reserve_in_all)) co_return;
-    const auto connection = std::make_shared<Connection>(supervisor_.loop, std::move(socket), buffers_, user.buffers);
+    const auto connection = std::make_shared<Connection>(loop_, std::move(socket), buffers_, user.buffers);
     if (on_reserve) {
       // The newcomer may be the `cancel` that ends the flood, so it is the oldest that goes.
       if (user.on_reserve.size() >= (on_reserve_ < reserve_in_all ? reserve_for_each_user : 1)) {
@@ -154,15 +156,14 @@ Task<std::shared_ptr<const Peer>> Server::identify(User& user, Credentials crede
   if (user.peer && user.credentials == credentials && steady_now() < user.looked_up + identity_lifetime)
     co_return user.peer;
   std::shared_ptr<const Peer> peer;
-  co_await supervisor_.storage.readers().run(
-      [&](store::Database&) { peer = std::make_shared<Peer>(look_up_peer(credentials)); });
+  co_await storage_.readers().run([&](store::Database&) { peer = std::make_shared<Peer>(look_up_peer(credentials)); });
   user.credentials = std::move(credentials);
   user.looked_up = steady_now();
   co_return user.peer = peer;
 }
 
 Task<> Server::answer(Connection& connection, User& user, const Peer* peer, bool on_reserve) {
-  Request request{supervisor_, connection, user.heavy_work, user.actions, uploading_};
+  Request request{loop_, storage_, supervisor_, connection, user.heavy_work, user.actions, uploading_};
   std::optional<Error> failure;
   try {
     co_await connection.read_head(patience_for(on_reserve));
@@ -171,7 +172,7 @@ Task<> Server::answer(Connection& connection, User& user, const Peer* peer, bool
       --answering_;
       answered_.raise();
     });
-    request.settings = supervisor_.settings;
+    request.settings = supervisor_.settings();
     co_await route(request, peer, on_reserve);
   } catch (const Disconnected&) {
     throw;

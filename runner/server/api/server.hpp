@@ -11,7 +11,7 @@ namespace cordon::api {
 
 class Server {
  public:
-  explicit Server(Supervisor& supervisor);
+  Server(Loop& loop, Storage& storage, Supervisor& supervisor);
 
   enum class Offers { everything, metrics_only };
   // Takes a socket that is listening.
@@ -42,6 +42,8 @@ class Server {
   Task<> answer(Connection& connection, User& user, const Peer* peer, bool on_reserve);
   Task<> route(Request& request, const Peer* peer, bool on_reserve);
 
+  Loop& loop_;
+  Storage& storage_;
   Supervisor& supervisor_;
   std::int64_t max_connections_;
   FairShare connections_;

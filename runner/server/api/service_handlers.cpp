@@ -8,10 +8,9 @@ namespace {
 
 Task<> change_service(Request& request, std::string_view deed, void (*change)(store::ServiceRow&)) {
   request.require_admin();
-  const auto before = request.supervisor.counters.service;
-  co_await request.supervisor.storage.write([&](store::Transaction& tx) { change(tx.service()); },
-                                            store::Purpose::making_room);
-  const auto& after = request.supervisor.counters.service;
+  const auto before = request.supervisor.counters().service;
+  co_await request.storage.write([&](store::Transaction& tx) { change(tx.service()); }, store::Purpose::making_room);
+  const auto& after = request.supervisor.counters().service;
   if (before.paused != after.paused || before.draining != after.draining) log::info(deed);
 }
 
@@ -54,8 +53,8 @@ Task<> drain_service(Request& request) {
   co_await change_service(request, "draining: no job is accepted until `cordon resume`",
                           [](store::ServiceRow& service) { service.draining = true; });
   Supervisor& supervisor = request.supervisor;
-  const Watchers::Watch watch(supervisor.watchers, Topic::service, 0, request.connection.news());
-  for (bool in_time = true; in_time && supervisor.counters.service.draining && !supervisor.dispatcher.idle();) {
+  const auto watch = supervisor.watch(Topic::service, 0, request.connection.news());
+  for (bool in_time = true; in_time && supervisor.counters().service.draining && !supervisor.idle();) {
     in_time = co_await request.wait(until);
   }
   co_await get_status(request);

@@ -22,14 +22,14 @@ json::object percentiles_json(const Histogram& histogram) {
 }
 
 json::object tenant_json(Supervisor& supervisor, const store::Account& account) {
-  const TenantConfig& config = supervisor.settings->config.tenant(account.name);
+  const TenantConfig& config = supervisor.settings()->config.tenant(account.name);
   const auto [budget, period] = config.quota.cpu_budget;
   auto object = counts_json(account.jobs);
   object["name"] = account.name;
   object["weight"] = config.weight;
   object["max_queued"] = config.quota.max_queued;
   object["max_running"] = unless_zero(config.max_running);
-  object["memory_bytes"] = supervisor.dispatcher.scheduler().memory_used(account.name).count;
+  object["memory_bytes"] = supervisor.scheduler().memory_used(account.name).count;
   object["max_memory_bytes"] = unless_zero(config.max_memory.count);
   object["storage_bytes"] = account.storage().count;
   object["max_storage_bytes"] = unless_zero(config.quota.max_storage.count);
@@ -51,7 +51,7 @@ json::object worker_json(const WorkerView& worker) {
 
 void add_troubles(json::object& status, Supervisor& supervisor, const std::optional<std::string>& tenant) {
   auto& failures = status["recent_failures"].emplace_array();
-  for (const auto& failure : supervisor.statistics.recent_failures) {
+  for (const auto& failure : supervisor.statistics().recent_failures) {
     if (failures.size() == Statistics::failures_shown || (tenant && failure.tenant != *tenant)) continue;
     failures.push_back({{"id", number(failure.job)},
                         {"tenant", failure.tenant},
@@ -60,7 +60,7 @@ void add_troubles(json::object& status, Supervisor& supervisor, const std::optio
                         {"finished_at", to_string(failure.at)}});
   }
   auto& plugins = status["paused_plugins"].emplace_array();
-  for (const auto& paused : supervisor.dispatcher.scheduler().paused_plugins()) {
+  for (const auto& paused : supervisor.scheduler().paused_plugins()) {
     if (tenant && paused.tenant != *tenant) continue;
     plugins.push_back({{"plugin", paused.plugin},
                        {"tenant", paused.tenant},
@@ -92,9 +92,9 @@ Covered::Covered(const CommittedCounters& counters, const std::optional<std::str
 }
 
 std::string status_json(Supervisor& supervisor, const std::optional<std::string>& tenant) {
-  const CommittedCounters& counters = supervisor.counters;
+  const CommittedCounters& counters = supervisor.counters();
   const Covered covered(counters, tenant, tenants_in_status);
-  const Figures& figures = supervisor.statistics.figures(tenant);
+  const Figures& figures = supervisor.statistics().figures(tenant);
   std::int64_t finished = 0;
   for (const auto& [reason, count] : figures.outcomes) finished += count;
 
@@ -102,23 +102,23 @@ std::string status_json(Supervisor& supervisor, const std::optional<std::string>
   status["version"] = version();
   status["paused"] = counters.service.paused;
   status["draining"] = counters.service.draining;
-  status["drained"] = counters.service.draining && supervisor.dispatcher.idle();
+  status["drained"] = counters.service.draining && supervisor.idle();
   status["shutting_down"] = supervisor.shutting_down();
   status["disk_full"] = !store::is_set(counters.disk.free);
-  status["uptime_ms"] = (steady_now() - supervisor.statistics.started) / 1ms;
-  status["oldest_wait_ms"] = milliseconds(supervisor.dispatcher.scheduler().oldest_wait(tenant, steady_now()));
+  status["uptime_ms"] = (steady_now() - supervisor.statistics().started) / 1ms;
+  status["oldest_wait_ms"] = milliseconds(supervisor.scheduler().oldest_wait(tenant, steady_now()));
   status["finished_total"] = finished;
   status["wait_ms"] = percentiles_json(figures.wait);
   status["run_ms"] = percentiles_json(figures.run);
   auto& pools = status["pools"].emplace_array();
-  for (const auto& [name, pool] : supervisor.settings->config.pools) {
+  for (const auto& [name, pool] : supervisor.settings()->config.pools) {
     pools.push_back({{"name", name},
                      {"workers", pool.workers},
                      {"capacity", pool.capacity},
                      {"queued", tenant ? nullptr : json::value(counters.queued_in(name))}});
   }
   auto& workers = status["workers"].emplace_array();
-  if (!tenant) std::ranges::transform(supervisor.dispatcher.workers(), std::back_inserter(workers), worker_json);
+  if (!tenant) std::ranges::transform(supervisor.workers(), std::back_inserter(workers), worker_json);
   auto& tenants = status["tenants"].emplace_array();
   for (const auto& account : covered.listed) tenants.push_back(tenant_json(supervisor, account));
   add_troubles(status, supervisor, tenant);

@@ -5,7 +5,6 @@
 #include "runner/protocol/job_checks.hpp"
 #include "runner/server/api/handlers.hpp"
 #include "runner/server/api/record_json.hpp"
-#include "runner/server/supervisor/head_start.hpp"
 #include "runner/server/supervisor/job_policy.hpp"
 #include "store/batches.hpp"
 
@@ -44,14 +43,12 @@ store::NewJob read_one_job(const Request& request, std::string_view body) {
                      head.request_id ? checked_key("Cordon-Request-Id", *head.request_id) : "");
 }
 
-bool replaces(const store::NewJob& job) { return !job.replace_name.empty(); }
-
 // A job that cannot be a replay needs no look at the store to be refused.
 std::optional<Error> refuse_at_once(const Request& request, const store::Submitter& submitter,
                                     const store::NewJob& job) {
-  if (!job.fingerprint.empty() || replaces(job) || job.forbidden) return std::nullopt;
-  auto refused = request.supervisor.counters.check_room(submitter, job);
-  // The counters's idea of the disk is as old as the last commit.
+  if (!job.fingerprint.empty() || !job.replace_name.empty() || job.forbidden) return std::nullopt;
+  auto refused = request.supervisor.check_room(submitter, job);
+  // What is known of the disk is as old as the last commit.
   return refused && refused->code != Code::disk_full && refused->code != Code::quota_storage ? refused : std::nullopt;
 }
 
@@ -92,7 +89,7 @@ Task<> submit_job(Request& request) {
   } else {
     co_await request.heavy_read([&](store::Database&) { job = read_one_job(request, std::exchange(body, {})); });
   }
-  if (replaces(job)) co_await supervisor.dispatcher.collect_reports();
+
   supervisor.check_not_shutting_down();
   const auto submitter = request.submitter();
   // Refusals are answered rather than thrown: under overload they are most of the work.
@@ -100,15 +97,10 @@ Task<> submit_job(Request& request) {
 
   Result<store::Admitted> admitted;
   std::optional<store::JobRow> row;
-  {
-    HeadStart head_start(supervisor, submitter, job);
-    co_await supervisor.storage.write([&](store::Transaction& tx) {
-      admitted = store::admit(tx, submitter, job);
-      if (!admitted) return;
-      if (admitted->status == store::Admission::created) head_start.created();
-      row = store::find_job(tx.db, admitted->id);
-    });
-  }
+  co_await supervisor.write([&](store::Transaction& tx) {
+    admitted = store::admit(tx, submitter, job);
+    if (admitted) row = store::find_job(tx.db, admitted->id);
+  });
   if (!admitted) co_return co_await request.refuse(admitted.error());
   const bool created = admitted->status == store::Admission::created;
   const bool removed = row->removed;
@@ -141,7 +133,7 @@ Task<> submit_jobs(Request& request) {
   std::string body = co_await request.connection.read_body();
   store::BulkAdmitted admitted;
   {
-    const auto turn = co_await request.heavy_work.enter();
+    const auto permit = co_await request.heavy_work.enter();
     Bulk bulk;
     co_await request.read([&](store::Database&) { bulk = read_bulk(request, body); });
     std::string().swap(body);
@@ -152,10 +144,8 @@ Task<> submit_jobs(Request& request) {
     }
     try {
       if (!check_only) {
-        if (std::ranges::any_of(bulk.jobs, replaces)) co_await request.supervisor.dispatcher.collect_reports();
         request.supervisor.check_not_shutting_down();
-        request.supervisor.dispatcher.flush_reports();
-        co_await request.supervisor.storage.write([&](store::Transaction& tx) {
+        co_await request.supervisor.write([&](store::Transaction& tx) {
           const auto batch =
               batch_name ? store::require_batch(tx.db, submitter.tenant, *batch_name).id : store::BatchId{};
           admitted = store::admit_all(tx, submitter, bulk.jobs, batch);

@@ -62,7 +62,7 @@ class Daemon {
         plugin_loader_(paths_.plugins(), install_prefix()) {
     log::start();
     supervisor_.emplace(loop_, storage_, make_settings(config, plugin_loader_), *host_);
-    server_.emplace(*supervisor_);
+    server_.emplace(loop_, storage_, *supervisor_);
   }
 
   // Connections and timers are simply left behind, so the process exits here without unwinding.
@@ -90,20 +90,20 @@ class Daemon {
     server_->serve(socket_->take(), api::Server::Offers::everything);
     if (metrics_socket_) server_->serve(std::move(metrics_socket_), api::Server::Offers::metrics_only);
     log::info(fmt::format("cordond {} is ready on {}, with {} workers, {}", version(), socket_->path().string(),
-                          supervisor_->dispatcher.workers().size(), host_->describe()));
+                          supervisor_->workers().size(), host_->describe()));
     notify_systemd("READY=1");
     detach(loop_, reload_when_asked());
     if (std::getenv("NOTIFY_SOCKET") != nullptr) detach(loop_, report_to_systemd());
 
     co_await stop_wanted_.wait();
-    const Config& config = supervisor_->settings->config;
+    const Config& config = supervisor_->settings()->config;
     log::info(fmt::format("shutting down; running jobs have {} to finish", to_string(config.shutdown_timeout)));
     // So that our own deadline holds, whatever the unit's stop timeout is.
     notify_systemd(
         fmt::format("STOPPING=1\nEXTEND_TIMEOUT_USEC={}", (config.shutdown_timeout + config.kill_grace + 30s).count()));
     co_await supervisor_->shut_down();
     co_await server_->close();
-    co_await supervisor_->dispatcher.close(steady_now() + 2s);
+    co_await supervisor_->close_workers();
     loop_.stop();
   }
 
@@ -112,7 +112,7 @@ class Daemon {
     for (bool stopping = false;;) {
       const int signal = co_await signals_.async_wait(asio::use_awaitable);
       if (signal == SIGCHLD) {
-        supervisor_->dispatcher.on_child_signal();
+        supervisor_->on_child_signal();
       } else if (signal == SIGHUP) {
         reload_wanted_.raise();
       } else {
@@ -126,7 +126,7 @@ class Daemon {
       co_await reload_wanted_.wait();
       if (supervisor_->shutting_down()) break;
       notify_systemd(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", steady_now().time_since_epoch().count()));
-      const SharedSettings running = supervisor_->settings;
+      const SharedSettings running = supervisor_->settings();
       try {
         SharedSettings fresh;
         co_await storage_.files().run([&](store::Database&) {
@@ -151,7 +151,7 @@ class Daemon {
     ::sd_watchdog_enabled(0, &watchdog);
     const auto interval = watchdog == 0 ? 5s : std::min<Duration>(Duration(watchdog / 4), 5s);
     for (;;) {
-      const auto& counters = supervisor_->counters;
+      const auto& counters = supervisor_->counters();
       const auto jobs = api::Covered(counters, std::nullopt, 0).sum.jobs;
       notify_systemd(fmt::format("WATCHDOG=1\nSTATUS={} running, {} queued{}{}", jobs[State::running],
                                  jobs[State::queued], counters.service.paused ? ", paused" : "",

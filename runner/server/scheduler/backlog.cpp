@@ -8,21 +8,22 @@ namespace {
 
 Instant timer_of(const Entry& entry) {
   const Job& job = entry.job;
-  return entry.ready() || job.blocked ? job.deadline : std::min(job.deadline, job.not_before);
+  return entry.ready() || job.blocked || entry.held ? job.deadline : std::min(job.deadline, job.not_before);
 }
 
 }  // namespace
 
-const ClassQueue* Backlog::add(const JobClass& kind, const Job& job, Instant now) {
-  ClassQueue& lane = lane_for(kind);
-  ++lane.users;
+const ClassQueue* Backlog::add(const JobClass& job_class, const Job& job, Instant now) {
+  ClassQueue& class_queue = queue_for(job_class);
+  ++class_queue.users;
   remove(job.id);
   Entry& entry = entries_[job.id];
   entry.job = job;
-  entry.lane = &lane;
-  if (!job.blocked && job.not_before <= now) make_ready(entry);
+  entry.class_queue = &class_queue;
+  entry.held = holds_.contains(job.id);
+  if (!job.blocked && !entry.held && job.not_before <= now) make_ready(entry);
   if (const auto timer = timer_of(entry); timer != never) timers_.emplace(timer, job.id);
-  return entry.ready() && &lane.first() == &entry ? &lane : nullptr;
+  return entry.ready() && &class_queue.first() == &entry ? &class_queue : nullptr;
 }
 
 bool Backlog::remove(JobId id) {
@@ -32,10 +33,20 @@ bool Backlog::remove(JobId id) {
   return true;
 }
 
-Job Backlog::take_first(ClassQueue& lane) {
-  const Job job = lane.first().job;
-  withdraw_claims(lane);
-  erase(*lane.ready.begin());
+void Backlog::hold(JobId id, int change, Instant now) {
+  holds_[id] += change;
+  if (holds_[id] == 0) holds_.erase(id);
+  if (const Entry* entry = find(id)) add(entry->class_queue->job_class, Job(entry->job), now);
+}
+
+Job Backlog::take_first(ClassQueue& class_queue) {
+  Job job = class_queue.first().job;
+  if (class_queue.starts_to_record_first > 0) {
+    --class_queue.starts_to_record_first;
+    job.record_start_first = true;
+  }
+  drop_claims(class_queue);
+  erase(*class_queue.ready.begin());
   return job;
 }
 
@@ -66,25 +77,25 @@ void Backlog::charge(TenantQueue& queue, Duration worker_time) {
   pool.floor = std::max(pool.floor, pool.queues.empty() ? queue.used : pool.queues.begin()->used);
 }
 
-void Backlog::park(ClassQueue& lane, Gate& gate) {
-  gate.parked.push_back(lane);
-  withdraw_claims(lane);
-  reorder(lane);
+void Backlog::park(ClassQueue& class_queue, Gate& gate) {
+  gate.parked.push_back(class_queue);
+  drop_claims(class_queue);
+  reorder(class_queue);
 }
 
 void Backlog::park(TenantQueue& queue) {
   queue.parked = true;
   if (memory.contested()) {
-    for (const ClassQueue& lane : queue.lanes) memory.withdraw(&lane);
+    for (const ClassQueue& class_queue : queue.class_queues) memory.drop_claim(&class_queue);
   }
   reorder(queue);
 }
 
 void Backlog::unpark(Gate& gate) {
   while (!gate.parked.empty()) {
-    ClassQueue& lane = gate.parked.front();
+    ClassQueue& class_queue = gate.parked.front();
     gate.parked.pop_front();
-    reorder(lane);
+    reorder(class_queue);
   }
 }
 
@@ -94,10 +105,11 @@ void Backlog::unpark(Tenant& tenant) {
   }
 }
 
-void Backlog::release(ClassQueue& lane) {
-  if (--lane.users > 0) return;
-  if (lane.batch != nullptr && --lane.batch->lanes == 0) batches.erase(lane.kind.batch);
-  lane.queue->tenant->lanes.erase({lane.queue->pool, lane.kind.batch, lane.kind.memory, lane.kind.plugin});
+void Backlog::release(ClassQueue& class_queue) {
+  if (--class_queue.users > 0) return;
+  if (class_queue.batch != nullptr && --class_queue.batch->users == 0) batches.erase(class_queue.job_class.batch);
+  class_queue.queue->tenant->class_queues.erase({class_queue.queue->pool, class_queue.job_class.batch,
+                                                 class_queue.job_class.memory, class_queue.job_class.plugin});
 }
 
 const Entry* Backlog::find(JobId id) const {
@@ -105,65 +117,66 @@ const Entry* Backlog::find(JobId id) const {
   return found == entries_.end() ? nullptr : &found->second;
 }
 
-ClassQueue& Backlog::lane_for(const JobClass& kind) {
-  Tenant& tenant = tenants[kind.tenant];
-  Pool& pool = pools[kind.pool];
-  ClassQueue& lane = tenant.lanes[{&pool, kind.batch, kind.memory, kind.plugin}];
-  if (lane.queue != nullptr) return lane;
-  lane.kind = kind;
-  lane.queue = &tenant.queues[&pool];
-  lane.queue->tenant = &tenant;
-  lane.queue->pool = &pool;
-  if (!kind.plugin.empty()) lane.plugin = &tenant.plugins[kind.plugin];
-  if (kind.batch != 0) {
-    lane.batch = &batches[kind.batch];
-    ++lane.batch->lanes;
+ClassQueue& Backlog::queue_for(const JobClass& job_class) {
+  Tenant& tenant = tenants[job_class.tenant];
+  Pool& pool = pools[job_class.pool];
+  ClassQueue& class_queue = tenant.class_queues[{&pool, job_class.batch, job_class.memory, job_class.plugin}];
+  if (class_queue.queue != nullptr) return class_queue;
+  class_queue.job_class = job_class;
+  class_queue.queue = &tenant.queues[&pool];
+  class_queue.queue->tenant = &tenant;
+  class_queue.queue->pool = &pool;
+  if (!job_class.plugin.empty()) class_queue.plugin = &tenant.plugins[job_class.plugin];
+  if (job_class.batch != 0) {
+    class_queue.batch = &batches[job_class.batch];
+    ++class_queue.batch->users;
   }
-  return lane;
+  return class_queue;
 }
 
 void Backlog::make_ready(Entry& entry) {
-  ClassQueue& lane = *entry.lane;
-  auto& arrivals = lane.queue->tenant->arrivals;
+  ClassQueue& class_queue = *entry.class_queue;
+  auto& arrivals = class_queue.queue->tenant->arrivals;
   const bool oldest = !arrivals.empty() && entry.job.not_before < arrivals.front().job.not_before;
   oldest ? arrivals.push_front(entry) : arrivals.push_back(entry);
-  lane.ready.insert(lane.ready.end(), entry);
+  class_queue.ready.insert(class_queue.ready.end(), entry);
   ++ready_count_;
-  ++lane.ready_count;
-  if (&lane.first() == &entry) reorder(lane);
+  ++class_queue.ready_count;
+  if (&class_queue.first() == &entry) reorder(class_queue);
 }
 
 void Backlog::erase(Entry& entry) {
-  ClassQueue& lane = *entry.lane;
-  const bool was_first = entry.ready() && &lane.first() == &entry;
+  ClassQueue& class_queue = *entry.class_queue;
+  const bool was_first = entry.ready() && &class_queue.first() == &entry;
   if (entry.ready()) {
     --ready_count_;
-    --lane.ready_count;
+    --class_queue.ready_count;
   }
   if (const auto timer = timer_of(entry); timer != never) timers_.erase({timer, entry.job.id});
   entries_.erase(JobId(entry.job.id));
-  if (lane.ready.empty()) withdraw_claims(lane);
-  if (was_first) reorder(lane);
-  release(lane);
+  if (class_queue.ready.empty()) drop_claims(class_queue);
+  if (was_first) reorder(class_queue);
+  release(class_queue);
 }
 
-void Backlog::reorder(ClassQueue& lane) {
-  lane.SetHook::unlink();
-  if (!lane.ready.empty() && !lane.ListHook::is_linked()) lane.queue->lanes.insert(lane);
-  reorder(*lane.queue);
+void Backlog::reorder(ClassQueue& class_queue) {
+  class_queue.SetHook::unlink();
+  if (!class_queue.ready.empty() && !class_queue.ListHook::is_linked())
+    class_queue.queue->class_queues.insert(class_queue);
+  reorder(*class_queue.queue);
 }
 
 void Backlog::reorder(TenantQueue& queue) {
-  if (queue.lanes.empty() || queue.parked) return queue.unlink();
+  if (queue.class_queues.empty() || queue.parked) return queue.unlink();
   if (queue.is_linked()) return;
   queue.used = std::max(queue.used, queue.pool->floor);
   // Before its equals, so that a tenant who has just come is next.
   queue.pool->queues.insert_before(queue.pool->queues.lower_bound(queue), queue);
 }
 
-void Backlog::withdraw_claims(ClassQueue& lane) {
-  memory.withdraw(&lane);
-  lane.queue->tenant->memory.withdraw(&lane);
+void Backlog::drop_claims(ClassQueue& class_queue) {
+  memory.drop_claim(&class_queue);
+  class_queue.queue->tenant->memory.drop_claim(&class_queue);
 }
 
 }  // namespace cordon::scheduling

@@ -1,8 +1,8 @@
 // The jobs that wait, arranged so that finding the next one does not depend on how many there are.
 //
-//   pool -> queues, one a tenant, by worker time used -> lanes, one a kind, by their first job -> jobs
+//   pool -> tenant queues, by worker time used -> class queues, by their first job -> jobs
 //
-// A lane or queue that is found to be held up is parked, out of these orders, until what holds it changes.
+// A queue that is found to be held up is parked, out of these orders, until what holds it changes.
 #pragma once
 
 #include <map>
@@ -36,7 +36,8 @@ struct Tenant;
 struct Entry : SetHook, ListHook {
   // Once the job is ready, `not_before` is the time since when.
   Job job;
-  ClassQueue* lane = nullptr;
+  ClassQueue* class_queue = nullptr;
+  bool held = false;
 
   [[nodiscard]] bool ready() const { return SetHook::is_linked(); }
   bool operator<(const Entry& other) const {
@@ -44,22 +45,24 @@ struct Entry : SetHook, ListHook {
   }
 };
 
-// A limit that several lanes share: a batch's, or a plugin's for one tenant.
+// A limit that several class queues share: a batch's, or a plugin's for one tenant.
 struct Gate {
   BatchRules rules;
   Breaker breaker;
   std::int64_t leases = 0;
-  std::int64_t lanes = 0;
+  std::int64_t suspensions = 0;
+  // A batch's gate goes with the last of its class queues and suspensions.
+  std::int64_t users = 0;
   List<ClassQueue> parked;
 
   [[nodiscard]] bool admits(Instant now) const {
     if (breaker.open()) return leases == 0 && now >= breaker.paused_until();
-    return !rules.stopped && (rules.max_running == 0 || leases < rules.max_running);
+    return !rules.stopped && suspensions == 0 && (rules.max_running == 0 || leases < rules.max_running);
   }
 };
 
 struct ClassQueue : SetHook, ListHook {
-  JobClass kind;
+  JobClass job_class;
   TenantQueue* queue = nullptr;
   Gate* batch = nullptr;
   Gate* plugin = nullptr;
@@ -70,6 +73,8 @@ struct ClassQueue : SetHook, ListHook {
   // How its recent jobs ran, which decides how many are handed out ahead of time.
   Duration usual_time{};
   std::int64_t quick_streak = 0;
+  // How many more of its jobs have their start recorded first, whatever they ask for.
+  std::int64_t starts_to_record_first = 0;
 
   [[nodiscard]] const Entry& first() const { return *ready.begin(); }
   bool operator<(const ClassQueue& other) const { return first() < other.first(); }
@@ -88,7 +93,7 @@ struct TenantQueue : SetHook {
   // Microseconds of worker time, divided by the tenant's weight.
   double used = 0;
   bool parked = false;
-  Ordered<ClassQueue> lanes;
+  Ordered<ClassQueue> class_queues;
 
   bool operator<(const TenantQueue& other) const { return used < other.used; }
 };
@@ -97,35 +102,38 @@ struct Tenant {
   TenantRules rules;
   MemoryBudget memory;
   std::int64_t leases = 0;
+  std::int64_t suspensions = 0;
   std::map<Pool*, TenantQueue> queues;
   std::map<std::string, Gate> plugins;
-  std::map<std::tuple<Pool*, std::int64_t, Bytes, std::string>, ClassQueue> lanes;
+  std::map<std::tuple<Pool*, std::int64_t, Bytes, std::string>, ClassQueue> class_queues;
   // Its ready jobs, the longest waiting first.
   List<Entry> arrivals;
 
   [[nodiscard]] bool admits(Instant now) const {
-    return now >= rules.held_until && (rules.max_running == 0 || leases < rules.max_running);
+    return now >= rules.held_until && suspensions == 0 && (rules.max_running == 0 || leases < rules.max_running);
   }
 };
 
 class Backlog {
  public:
-  // Replaces the job's entry, if it has one. Returns its lane if the job is now first in it, which may change who is
-  // next.
-  const ClassQueue* add(const JobClass& kind, const Job& job, Instant now);
+  // Replaces the job's entry, if it has one. Returns its class queue if the job is now first in it, which may change
+  // who is next.
+  const ClassQueue* add(const JobClass& job_class, const Job& job, Instant now);
   bool remove(JobId id);
-  Job take_first(ClassQueue& lane);
+  // Adds to the holds on a job, which need not be here. A job is not ready while it has any.
+  void hold(JobId id, int change, Instant now);
+  Job take_first(ClassQueue& class_queue);
   // Readies the jobs whose time has come, and drops and returns those whose deadline has.
   std::vector<Job> advance(Instant now);
   [[nodiscard]] Instant next_timer() const { return timers_.empty() ? never : timers_.begin()->first; }
 
   void charge(TenantQueue& queue, Duration worker_time);
-  void park(ClassQueue& lane, Gate& gate);
+  void park(ClassQueue& class_queue, Gate& gate);
   void park(TenantQueue& queue);
   void unpark(Gate& gate);
   void unpark(Tenant& tenant);
-  // Ends one use of the lane, and deletes it after the last.
-  void release(ClassQueue& lane);
+  // Ends one use of the class queue, and deletes it after the last.
+  void release(ClassQueue& class_queue);
 
   [[nodiscard]] const Entry* find(JobId id) const;
   [[nodiscard]] bool has_ready_jobs() const { return ready_count_ > 0; }
@@ -136,14 +144,15 @@ class Backlog {
   std::unordered_map<std::string, Tenant> tenants;
 
  private:
-  ClassQueue& lane_for(const JobClass& kind);
+  ClassQueue& queue_for(const JobClass& job_class);
   void make_ready(Entry& entry);
   void erase(Entry& entry);
-  void reorder(ClassQueue& lane);
+  void reorder(ClassQueue& class_queue);
   void reorder(TenantQueue& queue);
-  void withdraw_claims(ClassQueue& lane);
+  void drop_claims(ClassQueue& class_queue);
 
   std::unordered_map<JobId, Entry> entries_;
+  std::unordered_map<JobId, int> holds_;
   // Each entry's deadline, or else the end of its delay if that comes first.
   std::set<std::pair<Instant, JobId>> timers_;
   std::size_t ready_count_ = 0;

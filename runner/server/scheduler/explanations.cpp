@@ -9,29 +9,32 @@ namespace cordon::scheduling {
 
 std::optional<std::string> Scheduler::explain(JobId id, Instant now) const {
   const Entry* entry = backlog_.find(id);
-  if (entry == nullptr || entry->job.blocked) return std::nullopt;
+  if (entry == nullptr || entry->job.blocked || entry->held) return std::nullopt;
   if (!entry->ready()) return fmt::format("its delay or back-off, for {} more", to_string(entry->job.not_before - now));
-  const ClassQueue& lane = *entry->lane;
-  const Tenant& tenant = *lane.queue->tenant;
-  if (std::ranges::find(workers_, lane.queue->pool, &Worker::pool) == workers_.end()) {
-    return fmt::format("pool {}, which is no longer configured", quoted(lane.kind.pool));
+  const ClassQueue& class_queue = *entry->class_queue;
+  const Tenant& tenant = *class_queue.queue->tenant;
+  if (std::ranges::find(workers_, class_queue.queue->pool, &Worker::pool) == workers_.end()) {
+    return fmt::format("pool {}, which is no longer configured", quoted(class_queue.job_class.pool));
   }
   if (now < tenant.rules.held_until) return "its quota: " + tenant.rules.held_because;
-  if (lane.plugin != nullptr && lane.plugin->breaker.open()) {
-    return fmt::format("plugin {}, paused after {} crashes in a row: {}", quoted(lane.kind.plugin),
-                       lane.plugin->breaker.failures(), lane.plugin->breaker.message());
+  if (class_queue.plugin != nullptr && class_queue.plugin->breaker.open()) {
+    return fmt::format("plugin {}, paused after {} crashes in a row: {}", quoted(class_queue.job_class.plugin),
+                       class_queue.plugin->breaker.failures(), class_queue.plugin->breaker.message());
+  }
+  if (tenant.suspensions > 0 || (class_queue.batch != nullptr && class_queue.batch->suspensions > 0)) {
+    return "another job's result to be recorded";
   }
   if (!tenant.admits(now)) return fmt::format("a place under its tenant's max_running of {}", tenant.rules.max_running);
-  if (lane.batch != nullptr && !lane.batch->admits(now)) {
-    return fmt::format("a place under its batch's --jobs {}", lane.batch->rules.max_running);
+  if (class_queue.batch != nullptr && !class_queue.batch->admits(now)) {
+    return fmt::format("a place under its batch's --jobs {}", class_queue.batch->rules.max_running);
   }
   for (const auto* budget : {&tenant.memory, &backlog_.memory}) {
-    if (budget->fits(lane.kind.memory)) continue;
-    return fmt::format("{} of memory, under {} of {}", to_string(lane.kind.memory),
+    if (budget->fits(class_queue.job_class.memory)) continue;
+    return fmt::format("{} of memory, under {} of {}", to_string(class_queue.job_class.memory),
                        budget == &tenant.memory ? "its tenant's max_memory" : "the host's memory_budget",
                        to_string(budget->limit()));
   }
-  return fmt::format("a free worker in pool {}", quoted(lane.kind.pool));
+  return fmt::format("a free worker in pool {}", quoted(class_queue.job_class.pool));
 }
 
 Duration Scheduler::oldest_wait(const std::optional<std::string>& tenant, Instant now) const {

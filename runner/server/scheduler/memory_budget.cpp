@@ -13,7 +13,7 @@ bool MemoryBudget::admits(const void* asker, Bytes need, Instant now) {
   return claim_->taken_since + need + claim_->need <= limit_;
 }
 
-void MemoryBudget::withdraw(const void* asker) {
+void MemoryBudget::drop_claim(const void* asker) {
   if (claim_ && claim_->asker == asker) claim_.reset();
 }
 
@@ -22,7 +22,7 @@ void MemoryBudget::take(Bytes amount, Instant now) {
   if (claim_ && now >= claim_->binding_from) claim_->taken_since += amount;
 }
 
-void MemoryBudget::give_back(Bytes amount, Instant taken_at) {
+void MemoryBudget::release(Bytes amount, Instant taken_at) {
   used_ -= amount;
   if (claim_ && taken_at >= claim_->binding_from) claim_->taken_since -= amount;
 }

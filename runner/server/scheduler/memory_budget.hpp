@@ -23,9 +23,9 @@ class MemoryBudget {
 
   // `asker` identifies who waits. The first that does not fit gets the claim.
   bool admits(const void* asker, Bytes need, Instant now);
-  void withdraw(const void* asker);
+  void drop_claim(const void* asker);
   void take(Bytes amount, Instant now);
-  void give_back(Bytes amount, Instant taken_at);
+  void release(Bytes amount, Instant taken_at);
 
  private:
   struct Claim {

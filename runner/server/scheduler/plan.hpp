@@ -5,31 +5,32 @@
 #include <string>
 #include <vector>
 
-#include "sandbox/protocol/pace.hpp"
+#include "base/units.hpp"
 
 namespace cordon::scheduling {
 
 using Slot = std::uint32_t;
 inline constexpr Instant never = Instant::max();
 
-// Jobs of one kind count against the same limits, so one can follow another on a worker with no new check.
+// Jobs of one class count against the same limits, so one can follow another on a worker with no new check.
 struct JobClass {
   std::string tenant;
   std::string pool;
   std::string plugin;
   std::int64_t batch = 0;
   Bytes memory;
-
-  [[nodiscard]] const Pace& pace() const { return pace_of(batch != 0); }
 };
 
 struct Job {
   JobId id{};
   std::int64_t generation = 0;
   std::int32_t priority = 0;
-  // It waits for other jobs, and is here only for its deadline.
+  // The job waits for other jobs, and is here only for its deadline.
   bool blocked = false;
-  bool at_most_once = false;
+  // Its start is committed before a worker gets it.
+  bool record_start_first = false;
+  // It has no files, and little text.
+  bool small = false;
   Instant not_before;
   Instant deadline = never;
 };
@@ -37,7 +38,7 @@ struct Job {
 // The worker runs these in order, after those that it has.
 struct Grant {
   Slot slot = 0;
-  JobClass kind;
+  JobClass job_class;
   std::vector<Job> jobs;
 };
 
@@ -63,9 +64,17 @@ struct TenantRules {
 
 struct BatchRules {
   std::int64_t max_running = 0;
-  // It has a max_failures, so after a failure its jobs are not handed out ahead of time.
+  // The batch has a max_failures, so after a failure its jobs are not handed out ahead of time.
   bool counts_failures = false;
   bool stopped = false;
+};
+
+// A tenant, a batch, both or neither, whose jobs must not start for the moment.
+struct Suspension {
+  std::string tenant;
+  std::int64_t batch = 0;
+
+  bool operator==(const Suspension&) const = default;
 };
 
 struct PausedPlugin {

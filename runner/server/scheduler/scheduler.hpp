@@ -1,6 +1,6 @@
 // Decides which job runs where. Plain logic: the clock is passed in, and the result is a Plan.
 //
-// A worker is leased to one kind of job at a time, and the lease is what quotas count. While that kind's jobs are
+// A worker is leased to one class of job at a time, and the lease is what quotas count. While that class's jobs are
 // quick, the worker gets a few milliseconds of them ahead of time, so that it never waits for the supervisor.
 #pragma once
 
@@ -28,8 +28,17 @@ class Scheduler {
   // Gives paused plugins a fresh chance, since they may have been mended.
   void reset_breakers();
 
+  // For that many jobs of each class that is here.
+  void record_next_starts_first(std::int64_t count);
+  // Until as many calls of resume(), it grants none of those jobs. It recalls those that were granted ahead of time.
+  void suspend(const Suspension& suspension);
+  void resume(const Suspension& suspension);
+  // The same for one job, whether it is here now or comes later. It is not recalled.
+  void hold(JobId id, Instant now) { backlog_.hold(id, +1, now); }
+  void release(JobId id, Instant now) { backlog_.hold(id, -1, now); }
+
   // Replaces the job if it is here.
-  void add(const JobClass& kind, const Job& job, Instant now);
+  void add(const JobClass& job_class, const Job& job, Instant now);
   // False if the job is not here: it may have been granted.
   bool remove(JobId id) { return backlog_.remove(id); }
 
@@ -47,8 +56,8 @@ class Scheduler {
   [[nodiscard]] Instant next_timer() const;
 
   [[nodiscard]] bool has_ready_jobs() const { return backlog_.has_ready_jobs(); }
-  // The worker has one job, and no other of that kind is ready.
-  [[nodiscard]] bool runs_last_of_kind(Slot slot) const;
+  // The worker has one job, and no other of that class is ready.
+  [[nodiscard]] bool runs_last_of_class(Slot slot) const;
   [[nodiscard]] bool counts_failures(std::int64_t batch) const;
   // Why a job that is here and not blocked has not started.
   [[nodiscard]] std::optional<std::string> explain(JobId id, Instant now) const;
@@ -70,28 +79,30 @@ class Scheduler {
     Instant leased_at;
     Instant charged_until;
     std::int64_t jobs = 0;
-    // That of the last job it was granted.
+    // The priority of the last job it was granted.
     std::int32_t priority = 0;
     // False if its jobs have been recalled, or the one that it has must run alone.
     bool takes_more = false;
+    // A job that it was granted ahead of time may no longer be the right one to run next.
+    bool recall = false;
     std::optional<Resident> resident;
   };
 
-  static bool is_too_far_ahead(const Worker& worker);
+  // Of the workers that are leased to this tenant or gate.
+  void recall_jobs_of(const void* owner);
+
   void wake_parked(Instant now);
   void charge(Worker& worker, Instant now);
   ClassQueue* pick(Pool& pool, Instant now);
   ClassQueue* pick(TenantQueue& queue, Instant now, int& looks_left);
-  Slot choose_worker(std::vector<Slot>& idle, const ClassQueue& lane) const;
-  void lease(Slot slot, ClassQueue& lane, Instant now, Plan& plan);
+  Slot choose_worker(std::vector<Slot>& idle, const ClassQueue& class_queue) const;
+  void lease(Slot slot, ClassQueue& class_queue, Instant now, Plan& plan);
   void top_up(Slot slot, Instant now, Plan& plan);
   void evict_for(const Tenant& tenant, Plan& plan);
 
   Backlog backlog_;
   std::vector<Worker> workers_;
   bool stopped_ = false;
-  // Something has changed that may make a job handed out ahead of time the wrong one to run next.
-  bool recall_ = false;
   std::set<std::pair<Instant, Tenant*>> wakeups_;
 };
 

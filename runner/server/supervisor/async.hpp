@@ -62,7 +62,7 @@ class AsyncSemaphore {
   std::list<Signal*> waiting_;
 };
 
-enum class Topic { job_end, job_output, batch, service, commit, reports };
+enum class Topic { job_end, job_output, batch, service, commit };
 
 // Raises signals when something that they watch has changed. Start watching before reading, or a change is missed.
 class Watchers {

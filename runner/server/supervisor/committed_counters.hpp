@@ -33,12 +33,6 @@ struct CommittedCounters {
     return found == accounts.end() ? store::Account{.name = tenant} : found->second;
   }
 
-  [[nodiscard]] std::optional<Error> check_room(const store::Submitter& submitter, const store::NewJob& job) const {
-    const store::PoolRoom pool{job.terms.pool, queued_in(job.terms.pool), job.pool_capacity};
-    return store::check_room(account(submitter.tenant), submitter.quota, service, disk, pool, job.terms.charge,
-                             wall_now());
-  }
-
   [[nodiscard]] std::int64_t queued_in(std::string_view pool) const {
     const auto found = queued_by_pool.find(pool);
     return found == queued_by_pool.end() ? 0 : found->second;

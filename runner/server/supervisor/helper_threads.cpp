@@ -3,32 +3,46 @@
 #include <boost/asio/post.hpp>
 
 namespace cordon {
+namespace {
 
-HelperThreads::HelperThreads(Loop& loop, const std::filesystem::path& database, int count) : loop_(loop) {
-  std::vector<std::unique_ptr<store::Database>> connections(static_cast<std::size_t>(count));
-  for (auto& db : connections) db = std::make_unique<store::Database>(database, store::Access::read);
-  for (auto& connection : connections) threads_.emplace_back([this, db = std::move(connection)] { serve(*db); });
+thread_local std::optional<store::Database> own_connection;
+
+}  // namespace
+
+struct Future::State {
+  explicit State(Loop& loop) : done(loop) {}
+
+  Signal done;
+  std::exception_ptr failure;
+};
+
+Future::Future(Loop& loop, const asio::any_io_executor& executor, std::function<void()> work)
+    : state_(std::make_shared<State>(loop)) {
+  asio::post(executor, [&loop, state = state_, work = std::move(work)]() mutable {
+    try {
+      std::exchange(work, nullptr)();
+    } catch (...) {
+      state->failure = std::current_exception();
+    }
+    // The signal's last owner must be on the loop.
+    asio::post(loop, [owner = std::move(state)] { owner->done.raise(); });
+  });
 }
 
-HelperThreads::~HelperThreads() {
-  const std::scoped_lock lock(mutex_);
-  stopping_ = true;
-  wake_.notify_all();
+Task<> Future::wait() const {
+  co_await state_->done.wait();
+  if (state_->failure) std::rethrow_exception(state_->failure);
 }
+
+store::Database& thread_connection(const std::filesystem::path& database) {
+  return own_connection ? *own_connection : own_connection.emplace(database, store::Access::read);
+}
+
+void close_thread_connection() { own_connection.reset(); }
 
 Task<> HelperThreads::run(Work work) {
-  Signal done(loop_);
-  std::exception_ptr failure;
-  post([&](store::Database& db) {
-    try {
-      work(db);
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    asio::post(loop_, [&] { done.raise(); });
-  });
-  co_await done.wait();
-  if (failure) std::rethrow_exception(failure);
+  const Future future(loop_, executor(), [&] { work(thread_connection(database_)); });
+  co_await future.wait();
 }
 
 Task<> HelperThreads::read(Work work) {
@@ -36,26 +50,6 @@ Task<> HelperThreads::read(Work work) {
     const store::Snapshot snapshot(db);
     work(db);
   });
-}
-
-void HelperThreads::post(Work work) {
-  {
-    const std::scoped_lock lock(mutex_);
-    waiting_.push_back(std::move(work));
-  }
-  wake_.notify_one();
-}
-
-void HelperThreads::serve(store::Database& db) {
-  for (;;) {
-    std::unique_lock lock(mutex_);
-    wake_.wait(lock, [this] { return stopping_ || !waiting_.empty(); });
-    if (waiting_.empty()) return;
-    const Work work = std::move(waiting_.front());
-    waiting_.pop_front();
-    lock.unlock();
-    work(db);
-  }
 }
 
 }  // namespace cordon

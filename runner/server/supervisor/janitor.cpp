@@ -25,7 +25,7 @@ Task<> Janitor::run() {
       log::trouble(fmt::format("cannot delete old jobs and files: {}", failure.what()));
       failed = true;
     }
-    if (failed) co_await sleep(context_.loop, 1s);
+    if (failed) co_await sleep(loop_, 1s);
     const auto due = last_pruned + interval;
     co_await wake_.wait(space_to_give_back_ ? std::min(due, space_given_back_ + shrink_interval) : due);
   }
@@ -43,7 +43,7 @@ Task<> Janitor::prune() {
   for (bool more = true; more;) {
     store::EndingId cursor{};
     const auto start = steady_now();
-    co_await context_.storage.write(
+    co_await storage_.write(
         [&](store::Transaction& tx) {
           cursor = pruned_to_;
           more = store::prune(tx, retention, cursor);
@@ -51,18 +51,18 @@ Task<> Janitor::prune() {
         store::Purpose::making_room);
     if (std::exchange(pruned_to_, cursor) != cursor || more) space_to_give_back_ = true;
     // Half of the writer's time is left to others.
-    if (more) co_await sleep(context_.loop, steady_now() - start);
+    if (more) co_await sleep(loop_, steady_now() - start);
   }
 }
 
 Task<> Janitor::delete_garbage() {
-  const auto spool = context_.storage.paths().spool();
+  const auto spool = storage_.paths().spool();
   while (holds_ == 0) {
     std::vector<store::FileId> deleted;
-    co_await context_.storage.files().run([&](store::Database& db) { deleted = store::delete_garbage(db, spool); });
+    co_await storage_.files().run([&](store::Database& db) { deleted = store::delete_garbage(db, spool); });
     if (deleted.empty()) break;
-    co_await context_.storage.write([&](store::Transaction& tx) { store::forget_garbage(tx, deleted); },
-                                    store::Purpose::making_room);
+    co_await storage_.write([&](store::Transaction& tx) { store::forget_garbage(tx, deleted); },
+                            store::Purpose::making_room);
   }
 }
 
@@ -70,7 +70,7 @@ Task<> Janitor::give_space_back() {
   space_given_back_ = steady_now();
   space_to_give_back_ = false;
   for (bool more = true; more;) {
-    co_await context_.storage.write(
+    co_await storage_.write(
         [&](store::Transaction& tx) {
           more = store::shrink_database(tx);
           if (!more) tx.truncate_log();

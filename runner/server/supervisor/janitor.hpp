@@ -1,13 +1,15 @@
 // Retention and the deletion of files, in steps small enough to stall nothing.
 #pragma once
 
-#include "runner/server/supervisor/dispatcher.hpp"
+#include "runner/server/supervisor/context.hpp"
+#include "runner/server/supervisor/storage.hpp"
 
 namespace cordon {
 
 class Janitor {
  public:
-  explicit Janitor(SupervisorContext& context) : context_(context), wake_(context.loop) {}
+  Janitor(Loop& loop, const SupervisorContext& context, Storage& storage)
+      : loop_(loop), context_(context), storage_(storage), wake_(loop) {}
 
   Task<> run();
   // There are spool files to delete, or the retention has changed.
@@ -39,7 +41,9 @@ class Janitor {
   Task<> delete_garbage();
   Task<> give_space_back();
 
-  SupervisorContext& context_;
+  Loop& loop_;
+  const SupervisorContext& context_;
+  Storage& storage_;
   Signal wake_;
   store::EndingId pruned_to_{};
   Instant space_given_back_;

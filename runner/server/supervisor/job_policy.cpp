@@ -71,7 +71,6 @@ void apply_configuration(const Settings& settings, const std::string& tenant, co
   if (pool == settings.config.pools.end()) throw unknown_name("pool", job.terms.pool, settings.config.pools);
   job.pool_capacity = pool->second.capacity;
   job.terms.memory = permit.limits.memory();
-  job.reaches_outside = spec.network || !permit.mount_paths.empty();
 }
 
 template <class T>

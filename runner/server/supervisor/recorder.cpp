@@ -5,109 +5,121 @@
 namespace cordon {
 namespace {
 
+constexpr Duration longest_gathering = 50ms;
 constexpr Bytes report_weight = 1_KiB;
-constexpr Bytes most_gathered = 1_MiB;
-constexpr Bytes most_backlog = 8_MiB;
+constexpr Bytes heaviest_group = 1_MiB;
+constexpr Bytes heaviest_backlog = 8_MiB;
 
 }  // namespace
 
-Recorder::Recorder(Loop& loop, Storage& storage, std::function<void()> drained)
-    : storage_(storage), drained_(std::move(drained)), timer_(loop) {}
-
-void Recorder::started(store::Generation generation, Timestamp at, const Pace& pace) {
-  gathering_.starts.push_back({generation, at});
-  gathered({1}, pace);
+void Recorder::started(const Start& start, const scheduling::JobClass& job_class) {
+  open_.starts.push_back(start);
+  ++open_.starts_by_tenant[job_class.tenant];
+  ++open_.starts_by_pool[job_class.pool];
+  open_.weight += Bytes{1};
 }
 
-void Recorder::finished(store::Attempt attempt, std::filesystem::path staged, const Pace& pace) {
-  std::erase_if(gathering_.starts, [&](const Start& start) { return start.generation.job == attempt.generation.job; });
-  Bytes weight = report_weight + size_of(attempt.standard_output.bytes) + size_of(attempt.standard_error.bytes);
-  for (const auto& output : attempt.outputs) weight += report_weight + size_of(output.content.bytes);
-  gathering_.attempts.push_back(std::move(attempt));
-  if (!staged.empty()) gathering_.staged.push_back(std::move(staged));
-  gathered(weight, pace);
+void Recorder::finished(Result result) {
+  const store::Attempt& attempt = result.attempt;
+  std::erase_if(open_.starts, [&](const Start& start) { return start.generation.job == attempt.generation.job; });
+  open_.weight += report_weight + size_of(attempt.standard_output.bytes) + size_of(attempt.standard_error.bytes);
+  for (const auto& output : attempt.outputs) open_.weight += report_weight + size_of(output.content.bytes);
+  open_.results.push_back(std::move(result));
 }
 
-void Recorder::taken_back(store::Generation generation) {
-  gathering_.taken_back.push_back(generation);
-  gathered(report_weight);
+void Recorder::returned(store::Generation generation) {
+  open_.returned.push_back(generation);
+  open_.weight += report_weight;
+  hurry();
 }
 
 void Recorder::expired(store::Generation generation) {
-  gathering_.expired.push_back(generation);
-  gathered(report_weight);
+  open_.expired.push_back(generation);
+  open_.weight += report_weight;
+  hurry();
 }
 
-void Recorder::gathered(Bytes weight, const Pace& pace) {
-  gathering_.weight += weight;
-  backlog_ += weight;
-  gathering_.weight >= most_gathered ? flush() : flush_within(pace.longest_gathering);
+Instant Recorder::write_if_due(Instant now) {
+  if (open_.weight != Bytes{}) due_ = std::min(due_, now + longest_gathering);
+  if (now >= due_ || open_.weight >= heaviest_group) write_now();
+  return due_;
 }
 
-void Recorder::flush_within(Duration time) {
-  const auto due = steady_now() + time;
-  if (due >= due_) return;
-  timer_.expires_at(due_ = due);
-  timer_.async_wait([this](const boost::system::error_code& cancelled) {
-    if (!cancelled) flush();
-  });
+void Recorder::write_now() {
+  due_ = scheduling::never;
+  if (open_.weight != Bytes{}) write(std::exchange(open_, {}));
 }
 
-void Recorder::flush() {
-  due_ = Instant::max();
-  if (gathering_.weight == Bytes{}) return;
-  timer_.cancel();
-  write(std::make_shared<Reports>(std::exchange(gathering_, {})));
-}
-
-bool Recorder::has_start(JobId job) const {
-  return std::ranges::any_of(gathering_.starts, [&](const Start& start) { return start.generation.job == job; });
-}
-
-bool Recorder::overloaded() const { return backlog_ > most_backlog; }
-
-void Recorder::write(const std::shared_ptr<Reports>& reports) {
-  const auto apply = [reports](store::Transaction& tx) {
-    for (const auto& attempt : reports->attempts) store::end_attempt(tx, attempt);
-    for (const auto& [generation, at] : reports->starts) store::begin_attempt(tx, generation, at);
-    for (const auto generation : reports->taken_back) store::take_back_attempt(tx, generation);
-    for (const auto generation : reports->expired) store::expire(tx, generation);
-    for (const auto& read : reports->reads) read->work(tx.db);
+void Recorder::write(Group group) {
+  const auto entry = writing_.insert(writing_.end(), std::move(group));
+  const auto apply = [&written = *entry](store::Transaction& tx) {
+    for (const auto& result : written.results) store::end_attempt(tx, result.attempt);
+    for (const auto& [generation, at] : written.starts) store::begin_attempt(tx, generation, at);
+    for (const auto generation : written.returned) store::undo_attempt(tx, generation);
+    for (const auto generation : written.expired) store::expire(tx, generation);
   };
-  const auto done = [this, reports](const std::exception_ptr& failure) {
-    for (const auto& read : std::exchange(reports->reads, {})) read->committed = !failure;
+  const auto done = [this, entry](const std::exception_ptr& failure) {
+    Group written = std::move(*entry);
+    writing_.erase(entry);
     try {
       if (failure) std::rethrow_exception(failure);
     } catch (const std::exception& cause) {
-      salvage(*reports, cause.what());
+      return salvage(std::move(written), cause.what());
     }
-    for (auto& folder : reports->staged) storage_.discard(std::move(folder));
-    backlog_ -= reports->weight;
-    ++committed_;
-    drained_();
+    for (const auto& result : written.results) callbacks_.committed(result);
   };
-  ++flushed_;
-  storage_.submit({.apply = apply, .done = done, .purpose = store::Purpose::result});
+  callbacks_.submit({.apply = apply, .done = done, .purpose = store::Purpose::result});
 }
 
-// The disk works, yet these cannot be recorded. Halving finds the attempt at fault, which is then recorded as lost.
-void Recorder::salvage(Reports& reports, const std::string& cause) {
-  auto& attempts = reports.attempts;
-  if (attempts.size() > 1) {
-    const auto half = attempts.begin() + std::ssize(attempts) / 2;
-    write(
-        std::make_shared<Reports>(Reports{.attempts = {std::move_iterator(half), std::move_iterator(attempts.end())}}));
-    attempts.erase(half, attempts.end());
-  } else if (!attempts.empty() && attempts[0].outcome.reason != Reason::runner_error) {
-    log::trouble(fmt::format("cannot record the result of job {}: {}", number(attempts[0].generation.job), cause));
-    attempts[0] = {.generation = attempts[0].generation,
-                   .started_at = attempts[0].started_at,
-                   .outcome = {.reason = Reason::runner_error, .message = "its result was lost: " + printable(cause)}};
+// The disk works, yet the group cannot be recorded. Halving finds the result at fault, which is then recorded as lost.
+void Recorder::salvage(Group group, const std::string& cause) {
+  auto& results = group.results;
+  if (results.size() > 1) {
+    const auto half = results.begin() + std::ssize(results) / 2;
+    write({.results = {std::move_iterator(results.begin()), std::move_iterator(half)}});
+    results.erase(results.begin(), half);
+  } else if (!results.empty() && results[0].attempt.outcome.reason != Reason::runner_error) {
+    store::Attempt& attempt = results[0].attempt;
+    log::trouble(fmt::format("cannot record the result of job {}: {}", number(attempt.generation.job), cause));
+    attempt = {.generation = attempt.generation,
+               .started_at = attempt.started_at,
+               .finished_at = attempt.finished_at,
+               .outcome = {.reason = Reason::runner_error, .message = "its result was lost: " + printable(cause)}};
   } else {
     // The next start sees these jobs as queued or interrupted.
     throw error(Code::internal, "cannot record what the workers report: {}", cause);
   }
-  write(std::make_shared<Reports>(std::exchange(reports, {})));
+  write(std::move(group));
+}
+
+bool Recorder::has_start(JobId job) const {
+  return std::ranges::any_of(open_.starts, [&](const Start& start) { return start.generation.job == job; });
+}
+
+std::vector<Recorder::Start> Recorder::uncommitted_starts() const {
+  std::vector<Start> starts;
+  for (const auto& group : writing_) {
+    starts.insert(starts.end(), group.starts.begin(), group.starts.end());
+    for (const auto& result : group.results) starts.push_back({result.attempt.generation, result.attempt.started_at});
+  }
+  return starts;
+}
+
+Recorder::Starts Recorder::count_starts(const std::string& tenant, const std::string& pool) const {
+  Starts count;
+  const auto add = [&](const Group& group) {
+    if (group.starts_by_tenant.contains(tenant)) count.of_tenant += group.starts_by_tenant.at(tenant);
+    if (group.starts_by_pool.contains(pool)) count.in_pool += group.starts_by_pool.at(pool);
+  };
+  add(open_);
+  std::ranges::for_each(writing_, add);
+  return count;
+}
+
+bool Recorder::overloaded() const {
+  Bytes backlog = open_.weight;
+  for (const auto& group : writing_) backlog += group.weight;
+  return backlog > heaviest_backlog;
 }
 
 }  // namespace cordon

@@ -1,77 +1,81 @@
-// Takes what workers report to the store. While workers have more to do it lets reports gather, as their Pace allows,
-// since a commit costs as much CPU as a small job; a job that ends within that time is then written only once.
+// The JobTracker's starts and results on their way to the store. They are written in groups, since a commit costs as
+// much CPU as a small job. A job that starts and ends within one group is written once.
 #pragma once
 
-#include <deque>
-#include <memory>
+#include <list>
 #include <vector>
 
-#include "runner/server/supervisor/storage.hpp"
-#include "sandbox/protocol/pace.hpp"
+#include "runner/server/scheduler/plan.hpp"
+#include "sandbox/protocol/wire.hpp"
 #include "store/transitions.hpp"
+#include "store/writer.hpp"
 
 namespace cordon {
 
-// A read that the writer does along with recording a result, which spares a waiting client its turn with a reader.
-struct ReadAlong {
-  // It must own what it uses, and may be run more than once.
-  std::function<void(store::Database&)> work;
-  // What it read last is on disk.
-  bool committed = false;
-};
-
 class Recorder {
  public:
-  // `drained` is called after each commit.
-  Recorder(Loop& loop, Storage& storage, std::function<void()> drained);
-
-  void started(store::Generation generation, Timestamp at, const Pace& pace);
-  // The folder, if there is one, holds the attempt's files and is deleted after the commit.
-  void finished(store::Attempt attempt, std::filesystem::path staged, const Pace& pace);
-  // Call it before finished().
-  void read_along(std::shared_ptr<ReadAlong> read) { gathering_.reads.push_back(std::move(read)); }
-  void taken_back(store::Generation generation);
-  void expired(store::Generation generation);
-
-  // Hands everything to the writer now, ahead of any later write.
-  void flush();
-  // How many flushes there have been, and how many of them are on disk.
-  [[nodiscard]] std::uint64_t flushed() const { return flushed_; }
-  [[nodiscard]] std::uint64_t committed() const { return committed_; }
-  [[nodiscard]] bool has_start(JobId job) const;
-  [[nodiscard]] bool has_results() const { return !gathering_.attempts.empty(); }
-  // So much waits for the disk that no more jobs should start.
-  [[nodiscard]] bool overloaded() const;
-  [[nodiscard]] bool idle() const { return backlog_ == Bytes{}; }
-
- private:
   struct Start {
     store::Generation generation;
     Timestamp at;
   };
-  struct Reports {
-    std::vector<store::Attempt> attempts;
+  struct Result {
+    store::Attempt attempt;
+    wire::Ticket ticket{};
+    // The ticket's staging folder holds the attempt's large files.
+    bool staged = false;
+    // What may start no job until this result is committed.
+    scheduling::Suspension suspension;
+  };
+  struct Starts {
+    std::int64_t of_tenant = 0;
+    std::int64_t in_pool = 0;
+  };
+  struct Callbacks {
+    std::function<void(store::Write)> submit;
+    std::function<void(const Result&)> committed;
+  };
+
+  explicit Recorder(Callbacks callbacks) : callbacks_(std::move(callbacks)) {}
+
+  void started(const Start& start, const scheduling::JobClass& job_class);
+  void finished(Result result);
+  // For a job whose start was recorded first, and which then did not start.
+  void returned(store::Generation generation);
+  void expired(store::Generation generation);
+
+  // Makes the open group due.
+  void hurry() { due_ = Instant(); }
+  // Returns when the open group is due, if it is not yet.
+  Instant write_if_due(Instant now);
+  void write_now();
+
+  [[nodiscard]] bool has_start(JobId job) const;
+  [[nodiscard]] bool has_results() const { return !open_.results.empty(); }
+  // Those in groups that the writer has, a result's own start too.
+  [[nodiscard]] std::vector<Start> uncommitted_starts() const;
+  [[nodiscard]] Starts count_starts(const std::string& tenant, const std::string& pool) const;
+  // So much waits for the disk that no more jobs should start.
+  [[nodiscard]] bool overloaded() const;
+  [[nodiscard]] bool idle() const { return open_.weight == Bytes{} && writing_.empty(); }
+
+ private:
+  struct Group {
+    std::vector<Result> results;
     std::vector<Start> starts;
-    std::vector<store::Generation> taken_back;
+    std::vector<store::Generation> returned;
     std::vector<store::Generation> expired;
-    std::vector<std::filesystem::path> staged;
-    std::vector<std::shared_ptr<ReadAlong>> reads;
+    std::map<std::string, std::int64_t> starts_by_tenant;
+    std::map<std::string, std::int64_t> starts_by_pool;
     Bytes weight;
   };
 
-  void gathered(Bytes weight, const Pace& pace = single_pace);
-  void flush_within(Duration time);
-  void write(const std::shared_ptr<Reports>& reports);
-  void salvage(Reports& reports, const std::string& cause);
+  void write(Group group);
+  void salvage(Group group, const std::string& cause);
 
-  Storage& storage_;
-  std::function<void()> drained_;
-  asio::steady_timer timer_;
-  Instant due_ = Instant::max();
-  Reports gathering_;
-  Bytes backlog_;
-  std::uint64_t flushed_ = 0;
-  std::uint64_t committed_ = 0;
+  Callbacks callbacks_;
+  Group open_;
+  Instant due_ = scheduling::never;
+  std::list<Group> writing_;
 };
 
 }  // namespace cordon

@@ -61,13 +61,14 @@ void add_plugin(const std::string& tenant, const plugins::Plugin& plugin, const 
 
 class Loading {
  public:
-  Loading(const RunLoader& loader, store::Database* db, const RunRequest& request, LoadedRun& loaded)
-      : loader_(loader), db_(db), loaded_(loaded), run_{.ticket = request.ticket, .job = request.job.id} {}
+  Loading(const RunLoader& loader, store::Database& db, const store::StatePaths& paths, wire::Run run,
+          LoadedRun& loaded)
+      : loader_(loader), db_(db), paths_(paths), loaded_(loaded), run_(std::move(run)) {}
 
   wire::Run build(const store::RunnableJob& job) {
     const Settings& settings = *loader_.settings;
-    JobSpec spec = stored_spec(job, loader_.kind.plugin);
-    const Permit permit = permit_job(settings, loader_.kind.tenant, spec);
+    JobSpec spec = stored_spec(job, loader_.job_class.plugin);
+    const Permit permit = permit_job(settings, loader_.job_class.tenant, spec);
     run_.attempt = static_cast<std::uint32_t>(loaded_.attempt);
     run_.command = std::move(spec.command);
     for (const auto& [name, value] : spec.env) run_.environment.push_back(fmt::format("{}={}", name, value));
@@ -78,12 +79,12 @@ class Loading {
     run_.outputs = std::move(spec.outputs);
     for (const auto& path : permit.mount_paths) run_.mounts.push_back({path, path});
     run_.network = spec.network;
-    run_.in_batch = loader_.kind.batch != 0;
+
     if (spec.learn) run_.seccomp = wire::SeccompProfile::learn;
 
     loaded_.plugin = permit.plugin;
     if (permit.plugin) {
-      add_plugin(loader_.kind.tenant, *permit.plugin, spec, run_);
+      add_plugin(loader_.job_class.tenant, *permit.plugin, spec, run_);
     } else if (spec.learn) {
       auto additions = settings.plugins->learn_additions(spec.env);
       add_launch(additions, run_);
@@ -98,7 +99,7 @@ class Loading {
   void set_limits(const Limits& limits) {
     run_.limits = limits;
     // No more than the scheduler set aside for it.
-    run_.limits[Limit::memory] = std::min(limits.memory(), loader_.kind.memory).count;
+    run_.limits[Limit::memory] = std::min(limits.memory(), loader_.job_class.memory).count;
     // A limit above the default must not let one job fill the disk. Whole powers of two keep a resident reusable.
     const auto share = static_cast<std::int64_t>(std::bit_floor(loader_.free_disk.size() / 2));
     for (const Limit limit : {Limit::disk, Limit::output_limit}) {
@@ -107,12 +108,12 @@ class Loading {
   }
 
   void add_files() {
-    for (const auto& file : store::read_job_files(*db_, run_.job, store::FileRole::standard_input)) {
+    for (const auto& file : store::read_job_files(db_, run_.job, store::FileRole::standard_input)) {
       run_.standard_input = content_of(file);
     }
-    auto files = store::read_inputs(*db_, run_.job);
+    auto files = store::read_inputs(db_, run_.job);
     if (loaded_.plugin && !loaded_.plugin->manifest().takes_inputs &&
-        !loader_.settings->config.tenant(loader_.kind.tenant).allow_commands) {
+        !loader_.settings->config.tenant(loader_.job_class.tenant).allow_commands) {
       // These can only be the outputs of a job that it comes after, which the plugin does not expect.
       files.clear();
     }
@@ -132,20 +133,21 @@ class Loading {
   }
 
   Content content_of(const store::StoredFile& file) {
-    auto content = store::read_content(*db_, loader_.paths.spool(), file);
+    auto content = store::read_content(db_, paths_.spool(), file);
     in_memory_ += size_of(content.bytes);
     if (content.bytes.empty() || in_memory_ <= inline_total_limit) return content;
     if (loaded_.staged.empty()) {
-      loaded_.staged = loader_.paths.staging() / fmt::format("inputs-{}", std::to_underlying(run_.ticket));
-      std::filesystem::create_directory(loaded_.staged);
+      loaded_.staged = fmt::format("inputs-{}", std::to_underlying(run_.ticket));
+      std::filesystem::create_directory(paths_.staging() / loaded_.staged);
     }
-    content.path = loaded_.staged / std::to_string(run_.inputs.size());
+    content.path = paths_.staging() / loaded_.staged / std::to_string(run_.inputs.size());
     write_file(content.path, std::exchange(content.bytes, {}));
     return content;
   }
 
   const RunLoader& loader_;
-  store::Database* db_;
+  store::Database& db_;
+  const store::StatePaths& paths_;
   LoadedRun& loaded_;
   wire::Run run_;
   Bytes in_memory_;
@@ -153,27 +155,28 @@ class Loading {
 
 }  // namespace
 
-bool RunLoader::needs_disk(const std::vector<RunRequest>& requests) const {
-  // A plugin's programs are looked for.
-  return !kind.plugin.empty() || requests.size() > 1 || !requests.front().uncommitted;
+bool RunLoader::reads_one_recent_row(Instant now) const {
+  // A plugin's programs are looked for on disk.
+  const scheduling::Job& job = jobs.front().second;
+  return jobs.size() == 1 && job_class.plugin.empty() && job.small && now - job.not_before < 1s;
 }
 
-std::vector<LoadedRun> RunLoader::load(store::Database* db, const std::vector<RunRequest>& requests) const {
+std::vector<LoadedRun> RunLoader::load(store::Database& db, const store::StatePaths& paths) const {
   using Verdict = LoadedRun::Verdict;
-  std::vector<LoadedRun> runs(requests.size());
+  std::vector<LoadedRun> runs(jobs.size());
   Bytes total;
-  for (std::size_t i = 0; i < requests.size() && total < most_loaded; ++i) {
-    const scheduling::Job& wanted = requests[i].job;
+  for (std::size_t i = 0; i < jobs.size() && total < most_loaded; ++i) {
+    const auto& [ticket, wanted] = jobs[i];
     LoadedRun& loaded = runs[i];
-    const auto job = requests[i].uncommitted ? requests[i].uncommitted : store::read_runnable(*db, wanted.id);
+    const auto job = store::read_runnable(db, wanted.id);
     if (!job || job->generation != wanted.generation) {
       loaded.verdict = Verdict::stale;
       continue;
     }
-    // An at-most-once job's attempt is counted before it starts.
-    loaded.attempt = job->attempts + (wanted.at_most_once ? 0 : 1);
+
+    loaded.attempt = job->attempts + (wanted.record_start_first ? 0 : 1);
     try {
-      wire::encode(Loading(*this, db, requests[i], loaded).build(*job), loaded.order);
+      wire::encode(Loading(*this, db, paths, {.ticket = ticket, .job = wanted.id}, loaded).build(*job), loaded.order);
       loaded.verdict = Verdict::run;
       total += size_of(loaded.order);
     } catch (const std::exception& failure) {

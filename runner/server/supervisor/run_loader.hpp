@@ -14,16 +14,10 @@
 
 namespace cordon {
 
-struct RunRequest {
-  wire::Ticket ticket{};
-  scheduling::Job job;
-  std::optional<store::RunnableJob> uncommitted;
-};
-
 struct LoadedRun {
   enum class Verdict {
     run,
-    // The job's turn is over.
+    // The job has ended, or been queued anew, since it was granted.
     stale,
     // It cannot be started, for the reason in `failure`.
     failed,
@@ -35,22 +29,23 @@ struct LoadedRun {
   std::string order;
   Outcome failure;
   std::int64_t attempt = 0;
-  // These keep the versions that it runs on disk.
+  // Holding these keeps the job's plugin on disk.
   std::shared_ptr<const plugins::Plugin> plugin;
   std::shared_ptr<const plugins::Snapshot> runtime;
-  // A folder of inputs that were copied out of the database, to delete when the job ends.
-  std::filesystem::path staged;
+  // The name of a staging folder with inputs that were copied out of the database, to delete when the job ends.
+  std::string staged;
 };
 
 struct RunLoader {
   SharedSettings settings;
-  store::StatePaths paths;
-  scheduling::JobClass kind;
+  scheduling::JobClass job_class;
   Bytes free_disk;
+  std::vector<std::pair<wire::Ticket, scheduling::Job>> jobs;
 
-  [[nodiscard]] bool needs_disk(const std::vector<RunRequest>& requests) const;
-  // One for each request. The database may be null unless they need the disk.
-  [[nodiscard]] std::vector<LoadedRun> load(store::Database* db, const std::vector<RunRequest>& requests) const;
+  // Whether load() is sure to find what it needs in memory, and to be quick.
+  [[nodiscard]] bool reads_one_recent_row(Instant now) const;
+  // One for each job.
+  [[nodiscard]] std::vector<LoadedRun> load(store::Database& db, const store::StatePaths& paths) const;
 };
 
 }  // namespace cordon

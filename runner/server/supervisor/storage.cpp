@@ -9,8 +9,25 @@
 
 namespace cordon {
 
+store::Write AwaitedWrite::make(std::function<void(store::Transaction&)> apply, store::Purpose purpose) {
+  const auto done = [this](std::exception_ptr thrown) {
+    failure_ = std::move(thrown);
+    done_.raise();
+  };
+  return {.apply = std::move(apply), .done = done, .purpose = purpose};
+}
+
+Task<> AwaitedWrite::wait() {
+  co_await done_.wait();
+  if (failure_) std::rethrow_exception(failure_);
+}
+
 Storage::Storage(Loop& loop, store::StatePaths paths)
-    : loop_(loop), paths_(std::move(paths)), transaction_(std::in_place, paths_) {
+    : loop_(loop),
+      paths_(std::move(paths)),
+      // SQLite deletes its log when the last connection closes.
+      was_left_open_(std::filesystem::exists(paths_.database().string() + "-wal")),
+      transaction_(std::in_place, paths_) {
   store::empty_staging(paths_);
 }
 
@@ -28,7 +45,7 @@ void Storage::start(Observer observer) {
   writer_.emplace(*transaction_, [this](store::Committed committed) {
     asio::post(loop_, [this, outcome = std::move(committed)]() mutable {
       if (!outcome.trouble.empty()) log::trouble(outcome.trouble);
-      writes_ -= outcome.writes.size();
+
       if (outcome.changes) observer_(*outcome.changes);
       for (auto& write : outcome.writes) write.done(write.failure);
     });
@@ -41,31 +58,20 @@ void Storage::close() {
   loaders_.reset();
   readers_.reset();
   files_.reset();
+  close_thread_connection();
   transaction_.reset();
 }
 
-void Storage::submit(store::Write write) {
-  ++writes_;
-  writer_->submit(std::move(write));
-}
-
-JobId Storage::next_job_id(JobId last) const {
-  last = std::max(last, transaction_->taken_job_id.load());
-  return store::next_id(last);
-}
-
 Task<> Storage::write(std::function<void(store::Transaction&)> apply, store::Purpose purpose) {
-  Signal done(loop_);
-  std::exception_ptr failure;
-  submit({.apply = std::move(apply),
-          .done =
-              [&](std::exception_ptr thrown) {
-                failure = std::move(thrown);
-                done.raise();
-              },
-          .purpose = purpose});
-  co_await done.wait();
-  if (failure) std::rethrow_exception(failure);
+  AwaitedWrite awaited(loop_);
+  submit(awaited.make(std::move(apply), purpose));
+  co_await awaited.wait();
+}
+
+void Storage::read_here(const HelperThreads::Work& work) const {
+  store::Database& db = thread_connection(paths_.database());
+  const store::Snapshot snapshot(db);
+  work(db);
 }
 
 std::filesystem::path Storage::stage(std::string_view purpose) {
@@ -73,7 +79,7 @@ std::filesystem::path Storage::stage(std::string_view purpose) {
 }
 
 void Storage::discard(std::filesystem::path staged) {
-  files().post([staged = std::move(staged)](store::Database&) {
+  asio::post(files().executor(), [staged = std::move(staged)] {
     // What stays goes at the next start.
     std::error_code ignored;
     std::filesystem::remove_all(staged, ignored);

@@ -10,6 +10,20 @@
 
 namespace cordon {
 
+// Lets a coroutine wait for a write.
+class AwaitedWrite {
+ public:
+  explicit AwaitedWrite(Loop& loop) : done_(loop) {}
+
+  store::Write make(std::function<void(store::Transaction&)> apply, store::Purpose purpose);
+  // Returns once the change is on disk. Rethrows what `apply` threw.
+  Task<> wait();
+
+ private:
+  Signal done_;
+  std::exception_ptr failure_;
+};
+
 class Storage {
  public:
   using Observer = std::function<void(const store::Changes&)>;
@@ -22,16 +36,15 @@ class Storage {
   // Waits for the threads, and closes the database.
   void close();
 
-  // Returns once the change is on disk. Rethrows what `apply` threw.
+  // For a write to which it does not matter whether a job has started; Supervisor::write() is for the others.
   Task<> write(std::function<void(store::Transaction&)> apply, store::Purpose purpose = store::Purpose::request);
   // The same with a callback, which is called on the loop.
-  void submit(store::Write write);
-  // The observer has heard of every write.
-  [[nodiscard]] bool idle() const { return writes_ == 0; }
-  // While idle: an id after `last`, for the job that the next write admits.
-  [[nodiscard]] JobId next_job_id(JobId last) const;
-  // From then on no other job gets it, even if that write fails. For any thread.
-  void take_job_id(JobId id) { transaction_->taken_job_id = id; }
+  void submit(store::Write write) { writer_->submit(std::move(write)); }
+  // Reads on the calling thread. The loop may do so only for a few rows that a commit has just written, since those
+  // are in memory.
+  void read_here(const HelperThreads::Work& work) const;
+  // The last supervisor did not close the database.
+  [[nodiscard]] bool was_left_open() const { return was_left_open_; }
 
   // Apart, so that neither clients' queries nor large files hold up the next job.
   HelperThreads& loaders() { return *loaders_; }
@@ -49,7 +62,7 @@ class Storage {
   Loop& loop_;
   store::StatePaths paths_;
   std::uint64_t staged_ = 0;
-  std::size_t writes_ = 0;
+  bool was_left_open_;
   Observer observer_;
   std::optional<store::Transaction> transaction_;
   std::optional<store::Writer> writer_;

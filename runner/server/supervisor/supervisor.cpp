@@ -1,5 +1,7 @@
 #include "runner/server/supervisor/supervisor.hpp"
 
+#include "runner/server/supervisor/dispatcher.hpp"
+#include "runner/server/supervisor/janitor.hpp"
 #include "runner/server/supervisor/log.hpp"
 #include "store/admission.hpp"
 
@@ -9,114 +11,115 @@ namespace {
 constexpr std::size_t action_step = 500;
 // For each stage of a shutdown that should take no time at all, but might hang.
 constexpr Duration shutdown_margin = 3s;
+// More jobs of one class than start, as a rule, between two commits.
+constexpr std::int64_t starts_recorded_first = 1000;
 
 }  // namespace
 
-Supervisor::Supervisor(Loop& main_loop, Storage& opened, SharedSettings initial, const sandbox::Host& host)
-    : SupervisorContext{main_loop, opened, std::move(initial)}, dispatcher(*this, host), janitor(*this) {
-  dispatcher.scheduler().set_memory_budget(settings->config.memory_budget);
+Supervisor::Supervisor(Loop& loop, Storage& storage, SharedSettings settings, const sandbox::Host& host)
+    : loop_(loop),
+      storage_(storage),
+      context_{std::move(settings)},
+      dispatcher_(std::make_unique<Dispatcher>(loop, context_, storage, host)),
+      janitor_(std::make_unique<Janitor>(loop, context_, storage)) {
+  dispatcher_->scheduler.set_memory_budget(context_.settings->config.memory_budget);
 }
 
+Supervisor::~Supervisor() = default;
+
 Task<> Supervisor::start() {
-  storage.start([this](const store::Changes& changes) { apply(changes); });
-  co_await dispatcher.start();
-  detach(loop, janitor.run());
+  storage_.start([this](const store::Changes& changes) { on_commit(changes); });
+  // A job that causes crashes may have started unrecorded, and would do so again without end.
+  if (storage_.was_left_open()) dispatcher_->scheduler.record_next_starts_first(starts_recorded_first);
+  co_await dispatcher_->start();
+  detach(loop_, janitor_->run());
 }
 
 void Supervisor::apply_settings(SharedSettings fresh) {
-  settings = std::move(fresh);
-  dispatcher.scheduler().set_memory_budget(settings->config.memory_budget);
-  dispatcher.scheduler().reset_breakers();
-  for (const auto& [name, account] : counters.accounts) apply_rules(account);
-  dispatcher.replan();
-  janitor.wake();
+  context_.settings = std::move(fresh);
+  dispatcher_->scheduler.set_memory_budget(context_.settings->config.memory_budget);
+  dispatcher_->scheduler.reset_breakers();
+  for (const auto& [name, account] : context_.counters.accounts) apply_rules(account);
+  dispatcher_->wake();
+  janitor_->wake();
 }
 
-void Supervisor::apply(const store::Changes& changes) {
+void Supervisor::on_commit(const store::Changes& changes) {
   for (const auto& tenant : changes.forgotten_tenants) {
-    statistics.by_tenant.erase(tenant);
-    dispatcher.scheduler().forget_tenant(tenant);
+    context_.statistics.by_tenant.erase(tenant);
+    dispatcher_->scheduler.forget_tenant(tenant);
   }
-  counters.update(changes);
+  context_.counters.update(changes);
   for (const auto& account : changes.accounts) apply_rules(account);
-  if (store::is_set(changes.commit_time)) statistics.commit_time.add(changes.commit_time);
+  if (store::is_set(changes.commit_time)) context_.statistics.commit_time.add(changes.commit_time);
+  dispatcher_->tracker.on_commit(changes);
 
-  const auto wall = wall_now();
-  const auto now = steady_now();
   for (const auto& event : changes.events) {
-    if (const auto* queued = std::get_if<store::Queued>(&event)) {
-      if (!dispatcher.note_committed(queued->job.id)) enqueue(*queued, wall, now);
-    } else if (const auto* advanced = std::get_if<store::Advanced>(&event)) {
-      watchers.notify(Topic::job_output, number(advanced->job));
-    } else if (const auto* stop = std::get_if<store::StopWanted>(&event)) {
-      dispatcher.cancel(stop->job);
+    if (const auto* advanced = std::get_if<store::Advanced>(&event)) {
+      context_.watchers.notify(Topic::job_output, number(advanced->job));
     } else if (const auto* erased = std::get_if<store::FailureErased>(&event)) {
-      std::erase_if(statistics.recent_failures, [&](const Failure& each) { return each.job == erased->job; });
-    } else {
-      const auto& ended = std::get<store::Ended>(event);
-      if (ended.withdrawn) dispatcher.withdraw(ended.job);
-      statistics.job_ended(ended.job, ended.tenant, ended.reason, ended.message);
-      if (ended.state == State::failed) log::job_failed({ended.job, ended.tenant, name(ended.reason)}, ended.message);
-      if (ended.reason == Reason::runner_error && !store::is_set(changes.disk.free) &&
-          !std::exchange(awaiting_disk_, true)) {
-        detach(loop, await_disk());
-      }
-      watchers.notify(Topic::job_end, number(ended.job));
+      std::erase_if(context_.statistics.recent_failures, [&](const Failure& each) { return each.job == erased->job; });
+    } else if (const auto* ended = std::get_if<store::Ended>(&event)) {
+      on_ended(*ended);
     }
   }
-
   for (const auto& batch : changes.batches) {
-    dispatcher.scheduler().set_batch(std::to_underlying(batch.id),
-                                     {batch.max_running, batch.max_failures != 0, batch.stopped()});
     if (batch.stopped() && batch.jobs[State::queued] > 0 && being_cancelled_.insert(batch.id).second) {
-      detach(loop, cancel_stopped_batch(batch));
+      detach(loop_, cancel_stopped_batch(batch));
     }
-    watchers.notify(Topic::batch, Watchers::subject_of(batch.name));
+    context_.watchers.notify(Topic::batch, Watchers::subject_of(batch.name));
   }
-  watchers.notify(Topic::commit);
-  if (changes.garbage) janitor.wake();
-  if (changes.log_holds_erased) janitor.try_again();
-  dispatcher.set_halted(changes.service.paused || shutting_down_ || awaiting_disk_);
+  context_.watchers.notify(Topic::commit);
+  if (changes.garbage) janitor_->wake();
+  if (changes.log_holds_erased) janitor_->try_again();
+  update_halt();
 }
 
-// The store's times are the wall clock's, so that they outlast a restart. From here on they are monotonic.
-void Supervisor::enqueue(const store::Queued& queued, Timestamp wall, Instant now) {
-  const store::JobRow& row = queued.job;
-  // Timers count nanoseconds, which overflow in 292 years.
-  const auto monotonic = [&](Timestamp time) { return now + std::min<Duration>(time - wall, std::chrono::years(100)); };
-  const bool delayed = store::is_set(row.progress.not_before);
-  const scheduling::JobClass kind{queued.tenant, row.terms.pool, row.terms.plugin, std::to_underlying(row.batch),
-                                  row.terms.memory};
-  const scheduling::Job job{
-      .id = row.id,
-      .generation = row.progress.generation,
-      .priority = static_cast<std::int32_t>(row.terms.priority),
-      .blocked = row.progress.blockers > 0,
-      .at_most_once = row.terms.at_most_once,
-      .not_before = delayed ? monotonic(row.progress.not_before) : std::min(monotonic(row.submitted_at), now),
-      .deadline = store::is_set(row.progress.deadline) ? monotonic(row.progress.deadline) : scheduling::never};
-  dispatcher.scheduler().add(kind, job, now);
+void Supervisor::on_ended(const store::Ended& ended) {
+  context_.statistics.job_ended(ended.job, ended.tenant, ended.reason, ended.message);
+  if (ended.state == State::failed) log::job_failed({ended.job, ended.tenant, name(ended.reason)}, ended.message);
+  const bool disk_full = ended.reason == Reason::runner_error && !store::is_set(context_.counters.disk.free);
+  if (disk_full && !std::exchange(awaiting_disk_, true)) detach(loop_, await_disk());
+  context_.watchers.notify(Topic::job_end, number(ended.job));
+}
+
+void Supervisor::update_halt() {
+  dispatcher_->tracker.set_halted(context_.counters.service.paused || shutting_down_ || awaiting_disk_);
+}
+
+const scheduling::Scheduler& Supervisor::scheduler() const { return dispatcher_->scheduler; }
+std::vector<WorkerView> Supervisor::workers() const { return dispatcher_->workers(); }
+std::optional<LiveLogs> Supervisor::live_logs(JobId job) const { return dispatcher_->tracker.live_logs(job); }
+bool Supervisor::idle() const { return dispatcher_->tracker.idle(); }
+void Supervisor::on_child_signal() { dispatcher_->on_child_signal(); }
+Task<> Supervisor::close_workers() { return dispatcher_->close(steady_now() + 2s); }
+Task<> Supervisor::delete_removed() { return janitor_->erase_removed(); }
+std::shared_ptr<void> Supervisor::keep_files() { return std::make_shared<Janitor::Hold>(*janitor_); }
+
+void Supervisor::count_refusal(const std::string& tenant, Code code) {
+  context_.statistics.refused(context_.counters.accounts.contains(tenant) ? &tenant : nullptr, code);
 }
 
 void Supervisor::apply_rules(const store::Account& account) {
-  const TenantConfig& config = settings->config.tenant(account.name);
+  const TenantConfig& config = context_.settings->config.tenant(account.name);
   scheduling::TenantRules rules{config.weight, config.max_running, config.max_memory};
   if (const auto held = hold_on(account)) {
     rules.held_until = held->waitable ? steady_now() + held->retry_after : scheduling::never;
     rules.held_because = held->cause();
   }
-  dispatcher.scheduler().set_tenant(account.name, std::move(rules));
+  dispatcher_->scheduler.set_tenant(account.name, std::move(rules));
 }
 
 std::optional<Error> Supervisor::hold_on(const store::Account& account) const {
-  return store::check_start(account, settings->config.tenant(account.name).quota, counters.disk, wall_now());
+  return store::check_start(account, context_.settings->config.tenant(account.name).quota, context_.counters.disk,
+                            wall_now());
 }
 
-std::string Supervisor::explain_wait(JobId job) {
+std::string Supervisor::explain_wait(JobId job) const {
   if (shutting_down_) return "the supervisor's next start";
-  if (counters.service.paused) return "`cordon resume`: the supervisor is paused";
+  if (context_.counters.service.paused) return "`cordon resume`: the supervisor is paused";
   if (awaiting_disk_) return "room on the supervisor's disk";
-  return dispatcher.scheduler().explain(job, steady_now()).value_or("its worker, which is about to start it");
+  return dispatcher_->scheduler.explain(job, steady_now()).value_or("its worker, which is about to start it");
 }
 
 void Supervisor::check_not_shutting_down() const {
@@ -128,31 +131,53 @@ void Supervisor::check_not_shutting_down() const {
 
 void Supervisor::check_accepting() const {
   check_not_shutting_down();
-  if (auto refused = store::check_draining(counters.service)) throw Error(*refused);
+  if (auto refused = store::check_draining(context_.counters.service)) throw Error(*refused);
+}
+
+std::optional<Error> Supervisor::check_room(const store::Submitter& submitter, const store::NewJob& job) {
+  const CommittedCounters& counters = context_.counters;
+  const auto started = dispatcher_->tracker.unrecorded_starts(submitter.tenant, job.terms.pool);
+  auto account = counters.account(submitter.tenant);
+  account.jobs[State::queued] -= started.of_tenant;
+  const store::PoolRoom pool{job.terms.pool, counters.queued_in(job.terms.pool) - started.in_pool, job.pool_capacity};
+  return store::check_room(account, submitter.quota, counters.service, counters.disk, pool, job.terms.charge,
+                           wall_now());
+}
+
+Task<> Supervisor::write(std::function<void(store::Transaction&)> apply, store::Purpose purpose,
+                         std::vector<JobId> jobs) {
+  AwaitedWrite awaited(loop_);
+  dispatcher_->tracker.write(std::move(jobs), awaited.make(std::move(apply), purpose));
+  co_await awaited.wait();
 }
 
 Task<Acted> Supervisor::act(store::Selection selection, store::Order order, store::Purpose purpose, Action action) {
   Acted total;
   JobId after{};
   do {
+    store::Page page;
+    const auto select = [&](store::Transaction& tx) {
+      if (!store::is_set(after)) store::require_named_jobs(tx.db, selection);
+      page = store::select_page(tx.db, selection, order, after, action_step);
+    };
+    co_await write(select, purpose);
+
+    // A job's state may change until it is back from its worker, so the states are looked at again.
+    store::Selection chosen{.all_tenants = true, .states = selection.states};
+    for (const auto& job : page.jobs) chosen.ids.push_back(job.id);
     Acted step;
-    JobId next{};
-    // A job that has started or ended must not be taken for a queued one.
-    co_await dispatcher.collect_reports();
-    co_await storage.write(
-        [&](store::Transaction& tx) {
-          if (!store::is_set(after)) store::require_named_jobs(tx.db, selection);
-          const auto page = store::select_page(tx.db, selection, order, after, action_step);
-          step = {};
-          next = page.next;
-          for (const auto& job : page.jobs) {
-            step = {step.matched + 1, step.changed + action(tx, job.id)};
-            if (!tx.erased_enough()) continue;
-            next = job.id;
-            break;
-          }
-        },
-        purpose);
+    JobId next = page.next;
+    const auto apply = [&](store::Transaction& tx) {
+      step = {};
+      next = page.next;
+      for (const auto& job : store::select_page(tx.db, chosen, order, {}, action_step).jobs) {
+        step = {step.matched + 1, step.changed + action(tx, job.id)};
+        if (!tx.erased_enough()) continue;
+        next = job.id;
+        break;
+      }
+    };
+    if (!chosen.ids.empty()) co_await write(apply, purpose, chosen.ids);
     total = {total.matched + step.matched, total.changed + step.changed};
     after = next;
   } while (store::is_set(after));
@@ -168,7 +193,7 @@ Task<Acted> Supervisor::cancel(store::Selection selection, std::string message) 
 
 Task<> Supervisor::cancel_stopped_batch(store::Batch batch) {
   const store::Selection selection{
-      .tenant = counters.tenant_names.at(batch.tenant), .batch = batch.name, .states = {State::queued}};
+      .tenant = context_.counters.tenant_names.at(batch.tenant), .batch = batch.name, .states = {State::queued}};
   const auto message = fmt::format("cancelled because {} jobs of its batch had failed", batch.max_failures);
   // It may be opened again meanwhile, and a job that is retrying may come back to the queue.
   const Action action = [&](store::Transaction& tx, JobId job) {
@@ -178,14 +203,14 @@ Task<> Supervisor::cancel_stopped_batch(store::Batch batch) {
     bool failed = false;
     try {
       co_await act(selection, store::Order::newest_first, store::Purpose::request, action);
-      co_await storage.write([&](store::Transaction& tx) {
+      co_await storage_.write([&](store::Transaction& tx) {
         again = tx.batch(batch.id).stopped() && tx.batch(batch.id).jobs[State::queued] > 0;
       });
     } catch (const std::exception& failure) {
       log::trouble(fmt::format("cannot stop batch {}: {}", quoted(batch.name), failure.what()));
       failed = true;
     }
-    if (failed) co_await sleep(loop, 1s);
+    if (failed) co_await sleep(loop_, 1s);
   }
   being_cancelled_.erase(batch.id);
 }
@@ -193,16 +218,16 @@ Task<> Supervisor::cancel_stopped_batch(store::Batch batch) {
 // Small jobs can end on the reserve. Once one has failed for lack of space, the rest wait rather than follow it.
 Task<> Supervisor::await_disk() {
   log::trouble("the disk is full; no job starts until there is room");
-  while (!store::is_set(counters.disk.free)) {
-    co_await sleep(loop, 500ms);
-    storage.submit({.apply = [](store::Transaction&) {}, .done = [](const std::exception_ptr&) {}});
+  while (!store::is_set(context_.counters.disk.free)) {
+    co_await sleep(loop_, 500ms);
+    storage_.submit({.apply = [](store::Transaction&) {}, .done = [](const std::exception_ptr&) {}});
   }
   awaiting_disk_ = false;
-  dispatcher.set_halted(counters.service.paused || shutting_down_);
+  update_halt();
 }
 
 Task<> Supervisor::wait_until(std::function<bool()> done, Instant until) {
-  const Watchers::Watch watch(watchers, Topic::service, 0, shutdown_news_);
+  const Watchers::Watch watch(context_.watchers, Topic::service, 0, shutdown_news_);
   while (!done() && steady_now() < until) co_await shutdown_news_.wait(until);
 }
 
@@ -213,17 +238,17 @@ void Supervisor::hurry() {
 
 Task<> Supervisor::shut_down() {
   shutting_down_ = true;
-  dispatcher.set_halted(true);
-  const auto no_jobs = [this] { return !dispatcher.has_jobs(); };
-  co_await wait_until([&] { return no_jobs() || hurried_; }, steady_now() + settings->config.shutdown_timeout);
-  if (dispatcher.has_jobs()) log::info("stopping the jobs that are still running");
-  dispatcher.interrupt_all();
-  co_await wait_until(no_jobs, steady_now() + settings->config.kill_grace + shutdown_margin);
-  dispatcher.kill_busy_workers();
-  co_await wait_until([this] { return dispatcher.idle(); }, steady_now() + shutdown_margin);
-  if (!dispatcher.idle()) log::error("some results could not be written; those jobs run again after the next start");
+  update_halt();
+  const auto no_jobs = [this] { return !dispatcher_->tracker.has_jobs(); };
+  co_await wait_until([&] { return no_jobs() || hurried_; }, steady_now() + context_.settings->config.shutdown_timeout);
+  if (dispatcher_->tracker.has_jobs()) log::info("stopping the jobs that are still running");
+  dispatcher_->tracker.interrupt_all();
+  co_await wait_until(no_jobs, steady_now() + context_.settings->config.kill_grace + shutdown_margin);
+  dispatcher_->kill_busy_workers();
+  co_await wait_until([this] { return idle(); }, steady_now() + shutdown_margin);
+  if (!idle()) log::error("some results could not be written; those jobs run again after the next start");
   exiting_ = true;
-  watchers.notify_all();
+  context_.watchers.notify_all();
 }
 
 }  // namespace cordon

@@ -1,17 +1,24 @@
-// Ties the store, the scheduler and the workers together. Everything here lives on the loop's thread.
+// Ties the store, the scheduler and the workers together, and is all that the API sees of them. For the loop's thread.
 #pragma once
 
 #include <set>
 
-#include "runner/server/supervisor/dispatcher.hpp"
-#include "runner/server/supervisor/janitor.hpp"
+#include "runner/server/scheduler/scheduler.hpp"
+#include "runner/server/supervisor/context.hpp"
+#include "runner/server/supervisor/storage.hpp"
+#include "runner/server/supervisor/views.hpp"
+#include "sandbox/host/host.hpp"
 #include "store/selection.hpp"
 
 namespace cordon {
 
-class Supervisor : public SupervisorContext {
+class Dispatcher;
+class Janitor;
+
+class Supervisor {
  public:
-  Supervisor(Loop& main_loop, Storage& opened, SharedSettings initial, const sandbox::Host& host);
+  Supervisor(Loop& loop, Storage& storage, SharedSettings settings, const sandbox::Host& host);
+  ~Supervisor();
 
   // Returns when every worker is warm.
   Task<> start();
@@ -20,38 +27,64 @@ class Supervisor : public SupervisorContext {
   // Lets running jobs finish until the shutdown timeout or hurry(), then stops them, and records everything.
   Task<> shut_down();
   void hurry();
+  Task<> close_workers();
+  void on_child_signal();
 
+  // A write that sees every job's start and end so far. The jobs named cannot start until it is done.
+  Task<> write(std::function<void(store::Transaction&)> apply, store::Purpose purpose = store::Purpose::request,
+               std::vector<JobId> jobs = {});
   // Applies `action`, which says how many jobs it changed, to a selection, a few hundred jobs in each commit.
   using Action = std::function<std::int64_t(store::Transaction&, JobId)>;
   Task<Acted> act(store::Selection selection, store::Order order, store::Purpose purpose, Action action);
   Task<Acted> cancel(store::Selection selection, std::string message);
-
-  void enqueue(const store::Queued& queued, Timestamp wall, Instant now);
+  // Deletes what removed jobs left on disk.
+  Task<> delete_removed();
+  // No spool file is deleted while the result lives.
+  [[nodiscard]] std::shared_ptr<void> keep_files();
 
   // Throws the refusal once shutdown has begun.
   void check_not_shutting_down() const;
   // The same, and while draining.
   void check_accepting() const;
+  // The refusal for one more job, as far as that is known without the store.
+  [[nodiscard]] std::optional<Error> check_room(const store::Submitter& submitter, const store::NewJob& job);
+  // Why the tenant's jobs cannot start, if a quota holds them.
+  [[nodiscard]] std::optional<Error> hold_on(const store::Account& account) const;
+  void count_refusal(const std::string& tenant, Code code);
+
+  [[nodiscard]] Watchers::Watch watch(Topic topic, std::int64_t subject, Signal& signal) {
+    return {context_.watchers, topic, subject, signal};
+  }
+  [[nodiscard]] const SharedSettings& settings() const { return context_.settings; }
+  [[nodiscard]] const CommittedCounters& counters() const { return context_.counters; }
+  [[nodiscard]] const Statistics& statistics() const { return context_.statistics; }
+  [[nodiscard]] const scheduling::Scheduler& scheduler() const;
+  [[nodiscard]] std::vector<WorkerView> workers() const;
+  [[nodiscard]] std::optional<LiveLogs> live_logs(JobId job) const;
+  // Why a queued job that waits for no other has not started.
+  [[nodiscard]] std::string explain_wait(JobId job) const;
+  // Nothing runs, waits to be recorded, or could start.
+  [[nodiscard]] bool idle() const;
   [[nodiscard]] bool shutting_down() const { return shutting_down_; }
   // Shutdown is over, so nobody should wait for anything.
   [[nodiscard]] bool exiting() const { return exiting_; }
-  // Why the tenant's jobs cannot start, if a quota holds them.
-  [[nodiscard]] std::optional<Error> hold_on(const store::Account& account) const;
-  // Why a queued job that waits for no other has not started.
-  [[nodiscard]] std::string explain_wait(JobId job);
-
-  Dispatcher dispatcher;
-  Janitor janitor;
 
  private:
-  void apply(const store::Changes& changes);
+  void on_commit(const store::Changes& changes);
+  void on_ended(const store::Ended& ended);
   void apply_rules(const store::Account& account);
+  void update_halt();
   Task<> cancel_stopped_batch(store::Batch batch);
   Task<> await_disk();
   Task<> wait_until(std::function<bool()> done, Instant until);
 
+  Loop& loop_;
+  Storage& storage_;
+  SupervisorContext context_;
+  std::unique_ptr<Dispatcher> dispatcher_;
+  std::unique_ptr<Janitor> janitor_;
   std::set<store::BatchId> being_cancelled_;
-  Signal shutdown_news_{loop};
+  Signal shutdown_news_{loop_};
   bool shutting_down_ = false;
   bool awaiting_disk_ = false;
   bool exiting_ = false;

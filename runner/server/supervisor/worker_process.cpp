@@ -31,10 +31,11 @@ constexpr int longest_silence_seconds = 20;
 // A launcher for Boost.Process, which has none that uses posix_spawn.
 class SpawnLauncher {
  public:
-  explicit SpawnLauncher(const Fd& socket) {
+  SpawnLauncher(const Fd& socket, const Fd& reports) {
     ::posix_spawn_file_actions_init(&actions_);
     ::posix_spawn_file_actions_adddup2(&actions_, socket.get(), wire::worker_socket);
-    ::posix_spawn_file_actions_addclosefrom_np(&actions_, wire::worker_socket + 1);
+    ::posix_spawn_file_actions_adddup2(&actions_, reports.get(), wire::report_pipe);
+    ::posix_spawn_file_actions_addclosefrom_np(&actions_, wire::report_pipe + 1);
     ::posix_spawn_file_actions_addopen(&actions_, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     ::posix_spawn_file_actions_addopen(&actions_, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 
@@ -81,6 +82,8 @@ class SpawnLauncher {
 struct WorkerProcess::Child {
   boost::process::v2::process process;
   asio::local::stream_protocol::socket socket;
+  // Kept from Asio, whose epoll would wake the loop at each report.
+  Fd reports;
 
   static std::shared_ptr<Child> spawn(Loop& loop) {
     static const auto program = install_prefix() / CORDON_LIBEXEC / "cordon-worker";
@@ -90,7 +93,11 @@ struct WorkerProcess::Child {
     }
     const Fd theirs(ends[1]);
     asio::local::stream_protocol::socket ours(loop, asio::local::stream_protocol(), ends[0]);
-    return std::make_shared<Child>(Child{SpawnLauncher(theirs)(loop, program), std::move(ours)});
+    checked(::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "cannot start a worker");
+    Fd reports(ends[0]);
+    const Fd their_reports(ends[1]);
+    return std::make_shared<Child>(
+        Child{SpawnLauncher(theirs, their_reports)(loop, program), std::move(ours), std::move(reports)});
   }
 };
 
@@ -116,15 +123,19 @@ Task<> WorkerProcess::supervise() {
 
 Task<> WorkerProcess::run_one() {
   cause_.clear();
+  received_.clear();
   silent_seconds_ = 0;
   try {
     child_ = Child::spawn(loop_);
-    send(host_.setup_for(slot_));
+    std::string setup;
+    wire::encode(host_.setup_for(slot_), setup);
+    send(setup);
     co_await listen(child_);
   } catch (const std::exception& failure) {
     if (cause_.empty()) cause_ = failure.what();
   }
   if (!closing_) kill("it ended unexpectedly");
+  read_reports();
   ready_ = false;
   unsent_.clear();
   if (!closing_) listener_.lost(cause_);
@@ -139,30 +150,42 @@ Task<> WorkerProcess::run_one() {
     log::trouble(fmt::format("worker {} was ended by signal {}", slot_, WTERMSIG(status)));
   }
   child_.reset();
-  listener_.settled();
+  listener_.changed();
 }
 
 Task<> WorkerProcess::listen(std::shared_ptr<Child> child) {
-  std::vector<char> chunk((64_KiB).size());
-  std::string received;
-  for (;;) {
-    boost::system::error_code ended;
-    const auto count =
-        co_await child->socket.async_read_some(asio::buffer(chunk), asio::redirect_error(asio::use_awaitable, ended));
-    if (ended) co_return;
+  std::array<char, 64> bells{};
+  for (boost::system::error_code ended; !ended; read_reports()) {
+    co_await child->socket.async_read_some(asio::buffer(bells), asio::redirect_error(asio::use_awaitable, ended));
+  }
+}
+
+void WorkerProcess::read_reports() {
+  static std::array<char, (64_KiB).size()> chunk;
+  if (!child_ || !child_->reports) return;
+  for (auto count = std::ssize(chunk); count == std::ssize(chunk);) {
+    count = ::read(child_->reports.get(), chunk.data(), chunk.size());
+    if (count <= 0) break;
     silent_seconds_ = 0;
-    received.append(chunk.data(), count);
-    std::string_view rest = received;
+    received_.append(chunk.data(), static_cast<std::size_t>(count));
+  }
+  std::string_view rest = received_;
+  try {
     while (auto report = wire::decode_report(rest)) {
       if (const auto* broken = std::get_if<wire::Broken>(&*report)) throw Error(Code::internal, broken->message);
-      ready_ = ready_ || std::holds_alternative<wire::Ready>(*report);
+      if (std::holds_alternative<wire::Ready>(*report) && cause_.empty() && !closing_) {
+        ready_ = true;
+        listener_.changed();
+      }
       has_worked_ = has_worked_ || std::holds_alternative<wire::Finished>(*report);
       listener_.report(*report);
     }
-    received.erase(0, received.size() - rest.size());
-    if (received.empty() && received.capacity() > chunk.size()) received.shrink_to_fit();
-    listener_.settled();
+  } catch (const Error& failure) {
+    kill(failure.what());
+    child_->reports.reset();
   }
+  received_.erase(0, received_.size() - rest.size());
+  if (received_.empty() && received_.capacity() > chunk.size()) received_.shrink_to_fit();
 }
 
 void WorkerProcess::close() {
@@ -183,13 +206,7 @@ void WorkerProcess::kill(const std::string& cause) {
   std::ignore = child_->socket.shutdown(asio::socket_base::shutdown_both, ignored);
 }
 
-void WorkerProcess::send(const wire::Order& order) {
-  std::string bytes;
-  wire::encode(order, bytes);
-  send_encoded(bytes);
-}
-
-void WorkerProcess::send_encoded(std::string_view orders) {
+void WorkerProcess::send(std::string_view orders) {
   if (!child_ || orders.empty()) return;
   if (!has_unsent()) {
     const auto sent = ::send(child_->socket.native_handle(), orders.data(), orders.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -205,7 +222,7 @@ Task<> WorkerProcess::flush(std::shared_ptr<Child> child) {
     co_await asio::async_write(child->socket, asio::buffer(bytes), asio::redirect_error(asio::use_awaitable, failure));
   }
   sending_ = false;
-  listener_.settled();
+  listener_.changed();
 }
 
 void WorkerProcess::kill_if_stopped() {

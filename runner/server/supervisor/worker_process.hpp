@@ -17,9 +17,9 @@ class WorkerProcess {
  public:
   struct Listener {
     std::function<void(wire::Report&)> report;
-    // It has no more to say for now, or has taken all that was sent.
-    std::function<void()> settled;
-    // It has died or been killed, with its job, or could not be started.
+    // The worker has become ready, taken all that was sent, or exited.
+    std::function<void()> changed;
+    // The worker has died or been killed, with its job, or could not be started.
     std::function<void(const std::string& cause)> lost;
   };
 
@@ -32,8 +32,9 @@ class WorkerProcess {
   void close();
   void kill(const std::string& cause);
 
-  void send(const wire::Order& order);
-  void send_encoded(std::string_view orders);
+  void send(std::string_view orders);
+  // Gives the listener all that the worker has written. Kills a worker whose reports make no sense.
+  void read_reports();
 
   // Call on SIGCHLD.
   void kill_if_stopped();
@@ -57,6 +58,7 @@ class WorkerProcess {
   std::uint32_t slot_;
   Listener listener_;
   std::shared_ptr<Child> child_;
+  std::string received_;
   std::string unsent_;
   std::string cause_;
   Signal closed_;

@@ -1,0 +1,407 @@
+#include "runner/server/supervisor/job_tracker.hpp"
+
+namespace cordon {
+namespace {
+
+// A store that cannot be read must not be tried again in a tight loop.
+constexpr Duration pause_after_failed_load = 1s;
+
+// The offset between the clocks changes only when the wall clock is stepped. It is kept while it fits a new reading,
+// so that the jitter of reading two clocks cannot reorder a worker's times.
+Timestamp to_wall(Instant time) {
+  thread_local Duration offset{};
+  const auto before = steady_now().time_since_epoch() - 1us;
+  const auto wall = wall_now().time_since_epoch();
+  offset = std::clamp(offset, wall - (steady_now().time_since_epoch() + 1us), wall - before);
+  return Timestamp(time.time_since_epoch() + offset);
+}
+
+bool uses_up_quota(const CommittedCounters& counters, const std::string& tenant, const store::Quota& quota,
+                   const wire::Finished& job) {
+  if (!store::is_set(quota.cpu_budget.period) && !store::is_set(quota.max_storage)) return false;
+  const auto now = wall_now();
+  auto account = counters.account(tenant);
+  store::charge_cpu(account, quota.cpu_budget.period, job.outcome.cpu_time, now);
+  account.results += job.standard_output.size + job.standard_error.size;
+  for (const auto& output : job.outputs) account.results += output.content.size;
+  return store::check_start(account, quota, counters.disk, now).has_value();
+}
+
+}  // namespace
+
+JobTracker::JobTracker(SupervisorContext& context, scheduling::Scheduler& scheduler, Environment& environment,
+                       Slot slots)
+    : context_(context),
+      scheduler_(scheduler),
+      environment_(environment),
+      recorder_({.submit = [this](store::Write write) { environment_.submit(std::move(write)); },
+                 .committed = [this](const Recorder::Result& result) { on_result_committed(result); }}) {
+  for (Slot slot = 0; slot < slots; ++slot) workers_.push_back({.slot = slot});
+}
+
+Instant JobTracker::advance() {
+  for (auto waiting = waiting_writes_.begin(); waiting != waiting_writes_.end();) {
+    const auto each = waiting++;
+    if (may_have_started(*each)) continue;
+    submit(std::move(*each));
+    waiting_writes_.erase(each);
+  }
+
+  const auto now = environment_.now();
+  bool all_available = true;
+  scheduler_.set_stopped(halted_ || recorder_.overloaded());
+  for (const auto& worker : workers_) {
+    const bool available = now >= worker.available_from && environment_.takes_orders(worker.slot);
+    scheduler_.set_available(worker.slot, available);
+    all_available = all_available && available;
+  }
+  auto plan = scheduler_.plan(now);
+  for (const auto& job : plan.expired) recorder_.expired({job.id, job.generation});
+  for (const auto slot : plan.recalls) recall(workers_[slot]);
+  for (const auto slot : plan.evictions) send(workers_[slot], wire::Evict{});
+  for (auto& grant : plan.grants) assign(workers_[grant.slot], grant);
+  // With every worker available, a job that this plan left queued is held by something other than time.
+  none_can_start_ = halted_ || !scheduler_.has_ready_jobs() || (all_available && !recorder_.overloaded());
+
+  auto next = scheduler_.next_timer();
+  bool spare_worker = false;
+  for (auto& worker : workers_) {
+    if (worker.available_from > now) next = std::min(next, worker.available_from);
+    spare_worker = spare_worker || worker.jobs.empty();
+    if (worker.jobs.empty() || worker.jobs.front().recalled) continue;
+    // A job with a deadline is always granted alone.
+    if (auto& first = worker.jobs.front(); first.job.deadline <= now) {
+      stop(worker, first, Reason::deadline, "ran past its deadline; give it a later --deadline");
+    } else {
+      next = std::min(next, first.job.deadline);
+    }
+  }
+  // A spare worker means that there is CPU for a commit, and perhaps a job that waits for one of these results.
+  if (spare_worker && recorder_.has_results() && !(has_jobs() && scheduler_.has_ready_jobs())) recorder_.hurry();
+  if (!has_jobs()) context_.watchers.notify(Topic::service);
+  return std::min(next, recorder_.write_if_due(now));
+}
+
+void JobTracker::on_commit(const store::Changes& changes) {
+  const auto wall = wall_now();
+  const auto now = environment_.now();
+  for (const auto& event : changes.events) {
+    if (const auto* queued = std::get_if<store::Queued>(&event)) {
+      enqueue(*queued, wall, now);
+    } else if (const auto* ended = std::get_if<store::Ended>(&event); ended != nullptr && ended->was_queued) {
+      scheduler_.remove(ended->job);
+    } else if (const auto* wanted = std::get_if<store::StopWanted>(&event)) {
+      for (auto& worker : workers_) {
+        const auto found = std::ranges::find(worker.jobs, wanted->job, [](const auto& each) { return each.job.id; });
+        if (found != worker.jobs.end()) stop(worker, *found, Reason::cancelled, "cancelled");
+      }
+    }
+  }
+  for (const auto& batch : changes.batches) {
+    scheduler_.set_batch(std::to_underlying(batch.id), {batch.max_running, batch.max_failures != 0, batch.stopped()});
+  }
+  environment_.wake();
+}
+
+// The store's times are the wall clock's, so that they outlast a restart. From here on they are monotonic.
+void JobTracker::enqueue(const store::Queued& queued, Timestamp wall, Instant now) {
+  const store::JobRow& row = queued.job;
+  // Timers count nanoseconds, which overflow in 292 years.
+  const auto monotonic = [&](Timestamp time) { return now + std::min<Duration>(time - wall, std::chrono::years(100)); };
+  const bool delayed = store::is_set(row.progress.not_before);
+  const scheduling::Job job{
+      .id = row.id,
+      .generation = row.progress.generation,
+      .priority = static_cast<std::int32_t>(row.terms.priority),
+      .blocked = row.progress.blockers > 0,
+      // A job that was interrupted may be what causes the crashes, so each of its starts must count.
+      .record_start_first = row.terms.at_most_once || row.replaceable || row.progress.interruptions > 0,
+      .small = !row.progress.has_files && row.terms.charge <= 16_KiB,
+      .not_before = delayed ? monotonic(row.progress.not_before) : std::min(monotonic(row.submitted_at), now),
+      .deadline = store::is_set(row.progress.deadline) ? monotonic(row.progress.deadline) : scheduling::never};
+  scheduler_.add({queued.tenant, row.terms.pool, row.terms.plugin, std::to_underlying(row.batch), row.terms.memory},
+                 job, now);
+  none_can_start_ = false;
+}
+
+void JobTracker::assign(Worker& worker, scheduling::Grant& grant) {
+  worker.job_class = std::move(grant.job_class);
+  worker.available_from = scheduling::never;
+  for (const auto& job : grant.jobs) worker.jobs.push_back({.ticket = wire::Ticket(++last_ticket_), .job = job});
+  if (!grant.jobs.front().record_start_first) return load(worker, grant.jobs.size());
+
+  // Such a job is granted alone. If it has ended meanwhile, the loader finds that out.
+  auto& assigned = worker.jobs.back();
+  assigned.stage = Stage::recording_start;
+  environment_.submit({.apply = [generation = assigned.generation()](
+                                    store::Transaction& tx) { store::begin_attempt(tx, generation, tx.now()); },
+                       .done =
+                           [this, &worker](const std::exception_ptr& failure) {
+                             worker.jobs.back().stage = Stage::loading;
+                             failure ? send_loaded(worker, 1, {}) : load(worker, 1);
+                           },
+                       .purpose = store::Purpose::result});
+}
+
+// The jobs being loaded are always the worker's last, and only send_loaded() takes them out of that stage.
+void JobTracker::load(Worker& worker, std::size_t count) {
+  RunLoader loader{context_.settings, worker.job_class, context_.counters.disk.free};
+  for (auto each = worker.jobs.end() - static_cast<std::ptrdiff_t>(count); each != worker.jobs.end(); ++each) {
+    loader.jobs.emplace_back(each->ticket, each->job);
+  }
+  environment_.load(std::move(loader), [this, &worker, count](std::vector<LoadedRun> runs) {
+    send_loaded(worker, count, std::move(runs));
+  });
+}
+
+void JobTracker::send_loaded(Worker& worker, std::size_t count, std::vector<LoadedRun> runs) {
+  using Verdict = LoadedRun::Verdict;
+  worker.available_from = runs.empty() ? environment_.now() + pause_after_failed_load : Instant{};
+  runs.resize(count);
+  std::string orders;
+  for (auto left = std::ssize(runs); left > 0; --left) {
+    const auto assigned = worker.jobs.end() - left;
+    assigned->loaded = std::move(runs.end()[-left]);
+    const std::string order = std::move(assigned->loaded.order);
+    const Verdict verdict = assigned->loaded.verdict;
+    if (verdict == Verdict::stale) {
+      scheduler_.dropped(worker.slot, environment_.now());
+      forget(worker, assigned);
+    } else if (assigned->recalled || verdict == Verdict::postponed) {
+      return_to_queue(worker, assigned);
+    } else if (verdict == Verdict::failed) {
+      finish(worker, assigned, {.at = environment_.now(), .outcome = assigned->loaded.failure});
+    } else {
+      assigned->stage = Stage::sent;
+      orders += order;
+    }
+  }
+  environment_.send(worker.slot, orders);
+  environment_.wake();
+}
+
+void JobTracker::send(const Worker& worker, const wire::Order& order) {
+  std::string bytes;
+  wire::encode(order, bytes);
+  environment_.send(worker.slot, bytes);
+}
+
+void JobTracker::recall(Worker& worker) {
+  for (auto& assigned : worker.jobs) assigned.recalled = assigned.recalled || assigned.stage < Stage::sent;
+  send(worker, wire::Recall{});
+}
+
+void JobTracker::stop(const Worker& worker, AssignedJob& assigned, Reason reason, std::string message) {
+  assigned.recalled = true;
+  if (assigned.stage < Stage::sent) return;
+  send(worker, wire::Stop{assigned.ticket, reason, std::move(message), context_.settings->config.kill_grace});
+}
+
+void JobTracker::on_report(Slot slot, wire::Report& report) {
+  Worker& worker = workers_[slot];
+  const auto find = [&](wire::Ticket ticket, Stage expected) {
+    const auto found = std::ranges::find(worker.jobs, ticket, &AssignedJob::ticket);
+    if (found != worker.jobs.end() && found->stage == expected) return found;
+    throw Error(Code::internal, "it reported on a job that it does not have");
+  };
+  if (const auto* started = std::get_if<wire::Started>(&report)) {
+    const auto assigned = find(started->ticket, Stage::sent);
+    assigned->stage = Stage::running;
+    assigned->started = started->at;
+    if (!assigned->job.record_start_first)
+      recorder_.started({assigned->generation(), to_wall(started->at)}, worker.job_class);
+  } else if (auto* finished = std::get_if<wire::Finished>(&report)) {
+    const auto assigned = find(finished->ticket, Stage::running);
+    scheduler_.set_resident(slot, finished->resident_kept);
+    finish(worker, assigned, std::move(*finished));
+  } else if (const auto* progress = std::get_if<wire::Progress>(&report)) {
+    const auto assigned = std::ranges::find(worker.jobs, progress->ticket, &AssignedJob::ticket);
+    const std::array sizes{progress->stdout_size, progress->stderr_size};
+    if (assigned != worker.jobs.end() && std::exchange(assigned->log_sizes, sizes) != sizes) {
+      // A client that sees an attempt's output expects the attempt to be counted.
+      if (recorder_.has_start(assigned->job.id)) recorder_.hurry();
+      context_.watchers.notify(Topic::job_output, number(assigned->job.id));
+    }
+  } else if (const auto* returned = std::get_if<wire::Returned>(&report)) {
+    for (const auto ticket : returned->tickets) return_to_queue(worker, find(ticket, Stage::sent));
+  } else if (std::holds_alternative<wire::Evicted>(report)) {
+    scheduler_.set_resident(slot, false);
+  }
+  environment_.wake();
+}
+
+void JobTracker::on_worker_lost(Slot slot, const std::string& cause) {
+  Worker& worker = workers_[slot];
+  scheduler_.set_resident(slot, false);
+  // A worker reports a start before it executes anything, so a job that is only `sent` has not run.
+  while (!worker.jobs.empty() && worker.jobs.front().stage >= Stage::sent) {
+    const auto first = worker.jobs.begin();
+    const auto now = environment_.now();
+    if (first->stage == Stage::sent) {
+      return_to_queue(worker, first);
+      continue;
+    }
+    const Outcome outcome{.reason = Reason::interrupted,
+                          .message = "its worker was lost: " + printable(cause),
+                          .run_time = now - first->started};
+    finish(worker, first, {.at = now, .outcome = outcome, .staged = true});
+  }
+  for (auto& unsent : worker.jobs) unsent.recalled = true;
+  environment_.wake();
+}
+
+void JobTracker::finish(Worker& worker, const JobRef& assigned, wire::Finished finished) {
+  const scheduling::JobClass& job_class = worker.job_class;
+  const bool ran = assigned->stage == Stage::running;
+  if (ran) {
+    const auto wait = std::max(assigned->started - assigned->job.not_before, Duration::zero());
+    context_.statistics.attempt_ended(job_class.tenant, wait, finished.outcome);
+  }
+  // Whether the tenant or the batch may start another job is known only once such a result is committed.
+  const store::Quota& quota = context_.settings->config.tenant(job_class.tenant).quota;
+  scheduling::Suspension suspension;
+  if (uses_up_quota(context_.counters, job_class.tenant, quota, finished)) suspension.tenant = job_class.tenant;
+  if (finished.outcome.reason != Reason::none && scheduler_.counts_failures(job_class.batch))
+    suspension.batch = job_class.batch;
+  scheduler_.suspend(suspension);
+  if (suspension != scheduling::Suspension() || (job_class.batch != 0 && scheduler_.runs_last_of_class(worker.slot)) ||
+      context_.watchers.has(Topic::job_end, number(assigned->job.id))) {
+    recorder_.hurry();
+  }
+
+  Outcome verdict = finished.outcome;
+  if (finished.never_ready) verdict.reason = Reason::start_failed;
+  scheduler_.finished(worker.slot, verdict, environment_.now());
+  recorder_.finished({.attempt = {.generation = assigned->generation(),
+                                  .started_at = to_wall(ran ? assigned->started : finished.at),
+                                  .finished_at = to_wall(finished.at),
+                                  .plugin_version = assigned->loaded.plugin ? assigned->loaded.plugin->version() : "",
+                                  .outcome = std::move(finished.outcome),
+                                  .by_shutdown = shutting_down_,
+                                  .standard_output = std::move(finished.standard_output),
+                                  .standard_error = std::move(finished.standard_error),
+                                  .outputs = std::move(finished.outputs),
+                                  .cpu_period = quota.cpu_budget.period},
+                      .ticket = assigned->ticket,
+                      .staged = finished.staged,
+                      .suspension = std::move(suspension)});
+  forget(worker, assigned);
+}
+
+void JobTracker::on_result_committed(const Recorder::Result& result) {
+  if (result.staged) environment_.discard(wire::staging_name(result.ticket));
+  scheduler_.resume(result.suspension);
+}
+
+void JobTracker::return_to_queue(Worker& worker, const JobRef& assigned) {
+  if (assigned->job.record_start_first) {
+    // The store will announce it as queued again.
+    recorder_.returned(assigned->generation());
+    scheduler_.dropped(worker.slot, environment_.now());
+  } else {
+    scheduler_.returned(worker.slot, assigned->job, environment_.now());
+    none_can_start_ = false;
+  }
+  forget(worker, assigned);
+}
+
+void JobTracker::forget(Worker& worker, const JobRef& assigned) {
+  if (!assigned->loaded.staged.empty()) environment_.discard(assigned->loaded.staged);
+  worker.jobs.erase(assigned);
+}
+
+void JobTracker::write(std::vector<JobId> jobs, store::Write write) {
+  std::ranges::sort(jobs);
+  WaitingWrite waiting{std::move(jobs), std::move(write)};
+  for (const JobId job : waiting.jobs) scheduler_.hold(job, environment_.now());
+  read_reports();
+  const auto unstarted = [&](const AssignedJob& each) {
+    return each.stage != Stage::running && waiting.concerns(each.job.id);
+  };
+  for (auto& worker : workers_) {
+    if (!waiting.jobs.empty() && std::ranges::any_of(worker.jobs, unstarted)) recall(worker);
+  }
+  may_have_started(waiting) ? waiting_writes_.push_back(std::move(waiting)) : submit(std::move(waiting));
+}
+
+void JobTracker::read_reports() {
+  for (const auto& worker : workers_) {
+    if (awaits_worker(worker.slot)) environment_.read_reports(worker.slot);
+  }
+}
+
+bool JobTracker::may_have_started(const WaitingWrite& waiting) const {
+  const auto unanswered = [&](const AssignedJob& each) {
+    return each.stage == Stage::sent && waiting.concerns(each.job.id);
+  };
+  return !waiting.jobs.empty() && std::ranges::any_of(workers_, [&](const Worker& worker) {
+    return std::ranges::any_of(worker.jobs, unanswered);
+  });
+}
+
+void JobTracker::submit(WaitingWrite waiting) {
+  recorder_.write_now();
+  // Results that the disk refuses are tried again after later writes, so this one carries the starts that it needs.
+  auto starts = waiting.jobs.empty() ? std::vector<Recorder::Start>() : recorder_.uncommitted_starts();
+  std::erase_if(starts, [&](const Recorder::Start& start) { return !waiting.concerns(start.generation.job); });
+  environment_.submit(
+      {.apply =
+           [starts = std::move(starts), apply = std::move(waiting.write.apply)](store::Transaction& tx) {
+             for (const auto& [generation, at] : starts) store::begin_attempt(tx, generation, at);
+             apply(tx);
+           },
+       .done =
+           [this, jobs = std::move(waiting.jobs),
+            done = std::move(waiting.write.done)](std::exception_ptr failure) mutable {
+             for (const JobId job : jobs) scheduler_.release(job, environment_.now());
+             environment_.wake();
+             done(std::move(failure));
+           },
+       .purpose = waiting.write.purpose});
+}
+
+Recorder::Starts JobTracker::unrecorded_starts(const std::string& tenant, const std::string& pool) {
+  read_reports();
+  return recorder_.count_starts(tenant, pool);
+}
+
+void JobTracker::set_halted(bool halted) {
+  if (std::exchange(halted_, halted) != halted) none_can_start_ = halted;
+  environment_.wake();
+}
+
+void JobTracker::interrupt_all() {
+  shutting_down_ = true;
+  for (auto& worker : workers_) {
+    for (auto& each : worker.jobs) stop(worker, each, Reason::interrupted, "stopped because the supervisor shut down");
+  }
+}
+
+bool JobTracker::has_jobs() const {
+  return std::ranges::any_of(workers_, [](const Worker& worker) { return !worker.jobs.empty(); });
+}
+
+bool JobTracker::awaits_worker(Slot slot) const {
+  return !workers_[slot].jobs.empty() && workers_[slot].jobs.front().stage >= Stage::sent;
+}
+
+std::optional<LiveLogs> JobTracker::live_logs(JobId job) const {
+  for (const auto& worker : workers_) {
+    if (worker.jobs.empty()) continue;
+    const AssignedJob& first = worker.jobs.front();
+    if (first.job.id == job && first.stage == Stage::running)
+      return LiveLogs{first.loaded.attempt, first.ticket, first.log_sizes};
+  }
+  return std::nullopt;
+}
+
+void JobTracker::describe(WorkerView& view) const {
+  const Worker& worker = workers_[view.slot];
+  if (worker.jobs.empty()) return;
+  const AssignedJob& first = worker.jobs.front();
+  view.job = first.job.id;
+  view.tenant = worker.job_class.tenant;
+  if (first.stage == Stage::running) view.run_time = environment_.now() - first.started;
+}
+
+}  // namespace cordon
