@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include <set>
 
 #include "runner/protocol/frames.hpp"
@@ -151,10 +153,18 @@ TEST_CASE("slow jobs among quick ones are not left to the one worker that was ha
 }
 
 TEST_CASE("a batch that stops lets a job finish that has only just started", "[scheduling]") {
-  const Service service;
+  const TempDir folder;
+  const auto fifo = (folder / "fifo").string();
+  REQUIRE((::mkfifo(fifo.c_str(), 0) == 0 && ::chmod(fifo.c_str(), 0666) == 0));
+  const Service service(fmt::format("[sandbox]\nsystem_paths = ['{}']", folder.path().string()));
   service.http("PUT", "/v1/batches/b", R"({"max_failures": 1})");
-  // The two start together, and the first fails before a worker would report the second by itself.
-  service.http("POST", "/v1/jobs/bulk?batch=b", shell_job("sleep 0.07; exit 1") + "\n" + shell_job("sleep 0.5"));
+  // The first job fails as soon as the second has started, which then waits for the test.
+  const auto second = fmt::format("echo > {0}; until test -e {0}.go; do sleep 0.01; done", fifo);
+  service.http(
+      "POST", "/v1/jobs/bulk?batch=b",
+      fmt::format("{}\n{}\n{}", shell_job(fmt::format("read x < {}; exit 1", fifo)), shell_job(second), quick));
+  CHECK(service.finish(3).at("state") == "cancelled");
+  folder.write("fifo.go", "");
   CHECK(service.finish(1).at("state") == "failed");
   CHECK(service.finish(2).at("state") == "succeeded");
 }
