@@ -20,7 +20,7 @@
 namespace cordon::nats {
 namespace {
 
-// For headers: ours, and those that JetStream adds when it repeats a result, which hold its subject.
+// Room for headers: ours, and those that JetStream adds when it repeats a result, which hold its subject.
 constexpr Bytes header_room = 4_KiB;
 
 template <auto Destroy>
@@ -30,7 +30,13 @@ struct Destroyer {
 template <class T, auto Destroy>
 using Owned = std::unique_ptr<T, Destroyer<Destroy>>;
 
-// Without the library's "(file.c:12): ".
+std::string last_error(natsConnection* connection) {
+  const char* text = nullptr;
+  natsConnection_GetLastError(connection, &text);
+  return text != nullptr ? text : "";
+}
+
+// The library's last error, without its "(file.c:12): ".
 std::string last_failure(natsStatus status) {
   const char* text = nats_GetLastError(nullptr);
   std::string_view detail = text != nullptr ? text : natsStatus_GetText(status);
@@ -49,7 +55,7 @@ std::string_view header_of(natsMsg* message, const char* name) {
   return natsMsgHeader_Get(message, name, &value) == NATS_OK ? value : "";
 }
 
-// Returns them without their passwords, for messages.
+// Returns the URLs without their passwords, for messages.
 std::string set_servers(natsOptions* settings, std::string_view servers) {
   std::vector<std::string> urls;
   std::string shown;
@@ -60,7 +66,7 @@ std::string set_servers(natsOptions* settings, std::string_view servers) {
   }
   std::vector<const char*> pointers;
   for (const auto& url : urls) {
-    // The library would take it for its default.
+    // The library would take an empty entry for its default server.
     if (url.empty()) throw Error(Code::usage, "the list of NATS servers has an empty entry");
     if (url.starts_with("tls://")) require(natsOptions_SetSecure(settings, true), "TLS");
     pointers.push_back(url.c_str());
@@ -95,7 +101,7 @@ void set_identity(natsOptions* settings, const BrokerOptions& options) {
 }
 
 // What the library's threads leave for poll().
-struct Arrivals {
+struct Received {
   std::mutex mutex;
   std::condition_variable changed;
   std::vector<Message> messages;
@@ -112,30 +118,28 @@ struct Arrivals {
   }
 };
 
-void take_message(natsConnection*, natsSubscription*, natsMsg* received, void* closure) {
-  const Owned<natsMsg, natsMsg_Destroy> owned(received);
-  const char* reply = natsMsg_GetReply(received);
-  Message message{.subject = natsMsg_GetSubject(received),
+void take_message(natsConnection*, natsSubscription*, natsMsg* raw, void* closure) {
+  const Owned<natsMsg, natsMsg_Destroy> owned(raw);
+  const char* reply = natsMsg_GetReply(raw);
+  Message message{.subject = natsMsg_GetSubject(raw),
                   .reply = reply != nullptr ? reply : "",
-                  .body = {natsMsg_GetData(received), static_cast<std::size_t>(natsMsg_GetDataLength(received))},
-                  .id = std::string(header_of(received, "Nats-Msg-Id"))};
-  // The server's own reports have neither. A job may carry any header.
+                  .body = {natsMsg_GetData(raw), static_cast<std::size_t>(natsMsg_GetDataLength(raw))},
+                  .id = std::string(header_of(raw, "Nats-Msg-Id"))};
+  // The server's own reports have no reply subject and no body. A job may carry any header.
   if (message.reply.empty() && message.body.empty()) {
-    const auto status = header_of(received, "Status");
+    const auto status = header_of(raw, "Status");
     int code = 0;
     std::from_chars(status.begin(), status.end(), code);
     message.status = static_cast<Status>(code);
   }
-  auto& arrivals = *static_cast<Arrivals*>(closure);
-  arrivals.add([&] { arrivals.messages.push_back(std::move(message)); });
+  auto& received = *static_cast<Received*>(closure);
+  received.add([&] { received.messages.push_back(std::move(message)); });
 }
 
 void take_error(natsConnection* connection, natsSubscription*, natsStatus status, void* closure) {
   if (status != NATS_NOT_PERMITTED) return;
-  const char* text = nullptr;
-  natsConnection_GetLastError(connection, &text);
-  auto& arrivals = *static_cast<Arrivals*>(closure);
-  arrivals.add([&] { arrivals.denials.emplace_back(text != nullptr ? text : ""); });
+  auto& received = *static_cast<Received*>(closure);
+  received.add([&] { received.denials.push_back(last_error(connection)); });
 }
 
 }  // namespace
@@ -149,15 +153,15 @@ struct Broker::State {
   ~State() {
     subscriptions.clear();
     connection.reset();
-    // Its threads use `arrivals`.
+    // The library's threads use `received`.
     nats_CloseAndWait(0);
   }
 
-  Arrivals arrivals;
+  Received received;
   Owned<natsConnection, natsConnection_Destroy> connection;
   std::vector<Owned<natsSubscription, natsSubscription_Destroy>> subscriptions;
   std::string inbox;
-  // By number, and so also by time.
+  // The open requests by number, and so also by time.
   std::map<std::uint64_t, Awaited> awaited;
   std::uint64_t requests = 0;
   Bytes max_payload;
@@ -166,9 +170,7 @@ struct Broker::State {
   void watch_connection() {
     const auto status = natsConnection_Status(connection.get());
     if (status == NATS_CONN_STATUS_CLOSED) {
-      const char* text = nullptr;
-      natsConnection_GetLastError(connection.get(), &text);
-      throw error(Code::no_supervisor, "NATS closed the connection: {}", text != nullptr ? text : "");
+      throw error(Code::no_supervisor, "NATS closed the connection: {}", last_error(connection.get()));
     }
     if (std::exchange(connected, status == NATS_CONN_STATUS_CONNECTED) == connected) return;
     console::notice(connected ? "connected to NATS again" : "lost the connection to NATS; connecting again");
@@ -180,7 +182,7 @@ struct Broker::State {
   }
 };
 
-Broker::Broker(const BrokerOptions& options, std::string_view inbox)
+Broker::Broker(const BrokerOptions& options, std::string_view inbox_prefix)
     : on_denied([](const Error& denial) { throw Error(denial); }), state_(std::make_unique<State>()) {
   natsOptions* settings = nullptr;
   require(natsOptions_Create(&settings), "NATS", Code::internal);
@@ -193,7 +195,7 @@ Broker::Broker(const BrokerOptions& options, std::string_view inbox)
   natsOptions_SetReconnectWait(settings, 250);
   // A server that has lost power says nothing.
   natsOptions_SetPingInterval(settings, 5s / 1ms);
-  natsOptions_SetErrorHandler(settings, take_error, &state_->arrivals);
+  natsOptions_SetErrorHandler(settings, take_error, &state_->received);
 
   natsConnection* connection = nullptr;
   const auto status = natsConnection_Connect(&connection, settings);
@@ -204,7 +206,7 @@ Broker::Broker(const BrokerOptions& options, std::string_view inbox)
   if (state_->max_payload < header_room + header_room + header_room) {
     throw error(Code::invalid, "the server's max_payload of {} is too small", to_string(state_->max_payload));
   }
-  state_->inbox = fmt::format("{}.{}.", inbox, client::unique_id());
+  state_->inbox = fmt::format("{}.{}.", inbox_prefix, client::unique_id());
   subscribe(state_->inbox + '>');
 }
 
@@ -213,12 +215,12 @@ Broker::~Broker() = default;
 void Broker::subscribe(const std::string& subject) {
   natsSubscription* subscription = nullptr;
   require(natsConnection_Subscribe(&subscription, state_->connection.get(), subject.c_str(), take_message,
-                                   &state_->arrivals),
+                                   &state_->received),
           "cannot subscribe to " + subject, Code::no_supervisor);
   state_->subscriptions.emplace_back(subscription);
 }
 
-std::string Broker::mailbox(std::string_view name) const { return fmt::format("{}box.{}", state_->inbox, name); }
+std::string Broker::inbox(std::string_view name) const { return fmt::format("{}box.{}", state_->inbox, name); }
 
 void Broker::publish(const Outgoing& message, const std::string& reply) {
   natsMsg* built = nullptr;
@@ -247,16 +249,25 @@ Message Broker::call(const Outgoing& message) {
   return std::move(**answer);
 }
 
+std::optional<Message> Broker::call_if_permitted(const Outgoing& message) {
+  try {
+    return call(message);
+  } catch (const Error& failure) {
+    if (failure.code != Code::forbidden) throw;
+    return std::nullopt;
+  }
+}
+
 void Broker::poll(Duration wait) {
   std::vector<Message> messages;
   std::vector<std::string> denials;
   {
-    auto& arrivals = state_->arrivals;
-    std::unique_lock lock(arrivals.mutex);
-    arrivals.changed.wait_for(lock, wait, [&] { return arrivals.woken; });
-    arrivals.woken = false;
-    messages.swap(arrivals.messages);
-    denials.swap(arrivals.denials);
+    auto& received = state_->received;
+    std::unique_lock lock(received.mutex);
+    received.changed.wait_for(lock, wait, [&] { return received.woken; });
+    received.woken = false;
+    messages.swap(received.messages);
+    denials.swap(received.denials);
   }
   const auto now = steady_now();
   state_->watch_connection();
@@ -273,13 +284,13 @@ void Broker::poll(Duration wait) {
     }
   }
   for (auto& awaited = state_->awaited; !awaited.empty() && awaited.begin()->second.until <= now;) {
-    Message silence{.status = Status::silence};
-    state_->answer(awaited.begin()->first, silence);
+    Message timeout{.status = Status::timed_out};
+    state_->answer(awaited.begin()->first, timeout);
   }
 }
 
 void Broker::wake() {
-  state_->arrivals.add([] {});
+  state_->received.add([] {});
 }
 
 void Broker::flush() { natsConnection_FlushTimeout(state_->connection.get(), answer_time / 1ms); }

@@ -12,7 +12,7 @@
 
 namespace cordon::nats {
 
-// Empty means not given.
+// An empty field was not given.
 struct BrokerOptions {
   // URLs, with commas between them.
   std::string servers;
@@ -26,13 +26,13 @@ struct BrokerOptions {
 };
 
 // The codes in a message's Status header, and one for no answer in time.
-enum class Status { ok = 0, silence = -1, not_found = 404, expired = 408, no_responders = 503 };
+enum class Status { ok = 0, timed_out = -1, not_found = 404, expired = 408, no_responders = 503 };
 
 struct Message {
   std::string subject;
   std::string reply;
   std::string body;
-  // Its Nats-Msg-Id.
+  // The header Nats-Msg-Id.
   std::string id;
   Status status = Status::ok;
 };
@@ -41,6 +41,9 @@ struct Header {
   const char* name = nullptr;
   const char* value = nullptr;
 };
+
+// Has the stream refuse the message if its subject holds one, so that the first stands, whichever host sent it.
+inline constexpr Header only_if_first{"Nats-Expected-Last-Subject-Sequence", "0"};
 
 struct Outgoing {
   std::string subject;
@@ -54,23 +57,25 @@ class Broker {
 
   static constexpr Duration answer_time = 2s;
 
-  // Answers come to subjects below `inbox`. Throws no_supervisor if no server answers, or forbidden.
-  Broker(const BrokerOptions& options, std::string_view inbox);
+  // Answers come to subjects below `inbox_prefix`. Throws no_supervisor if no server answers, or forbidden.
+  Broker(const BrokerOptions& options, std::string_view inbox_prefix);
   ~Broker();
 
-  // For what arrives on subscriptions and mailboxes.
+  // Takes the messages that arrive on subscriptions and inboxes.
   Handler on_message;
-  // For the server's report of a subject that is not permitted. By default it is thrown.
+  // Takes the server's report of a subject that is not permitted. The default handler throws it.
   std::function<void(const Error&)> on_denied;
 
   void subscribe(const std::string& subject);
   // A reply subject for any number of answers.
-  [[nodiscard]] std::string mailbox(std::string_view name) const;
+  [[nodiscard]] std::string inbox(std::string_view name) const;
   void publish(const Outgoing& message, const std::string& reply = {});
-  // The handler is called once, if need be with Status::silence.
+  // The handler is called once, if need be with Status::timed_out.
   void request(const Outgoing& message, Handler on_answer);
   // Polls until the answer is there.
   Message call(const Outgoing& message);
+  // As call(), or nothing if the subject is not permitted. A denial names no request, so no other may be open.
+  std::optional<Message> call_if_permitted(const Outgoing& message);
 
   // Waits that long at most for something to arrive, and handles all that has.
   void poll(Duration wait);

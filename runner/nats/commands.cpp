@@ -26,7 +26,7 @@ using cli::Invocation;
 using cli::Options;
 
 constexpr std::string_view default_server = "nats://127.0.0.1:4222";
-// Below the inbox of each tenant, which nobody else may read.
+// Starts each tenant's inboxes, which nobody else may read.
 constexpr std::string_view tenant_inbox = "cordon.inbox.";
 constexpr std::string_view operator_inbox = "cordon.bridge";
 
@@ -59,7 +59,7 @@ BrokerOptions read_broker_options(const Invocation& call) {
           .key_file = call.value("tls-key", variable("NATS_KEY"))};
 }
 
-// By default the one that a supervisor would give this user.
+// The default tenant is the one that a supervisor would give this user.
 std::string read_tenant_option(const Invocation& call) {
   const passwd* account = call.has("tenant") ? nullptr : ::getpwuid(::geteuid());
   auto tenant = call.value("tenant", account != nullptr ? account->pw_name : std::to_string(::geteuid()));
@@ -156,7 +156,7 @@ Report make_report(const Invocation& call) {
   std::optional<client::OutputFolder> folder;
   if (!call.has("no-fetch") && !call.has("detach")) folder = cli::read_output_folder(call);
   if (folder && call.has("output-dir")) folder->open();
-  // Never connected: a result brings all its bytes.
+  // This client never connects: a result brings all its bytes.
   static client::Client no_supervisor({.socket = ""});
   return {no_supervisor,
           {call.has("json") ? records : (call.has("quiet") ? nothing : output), call.has("keep-order"), 64_MiB},
@@ -206,7 +206,7 @@ int show_result(const Invocation& call) {
   auto key = call.operands.front();
   cli::as_usage("the key", [&] { checks::key(key); });
   Broker broker(read_broker_options(call), fmt::format("{}{}", tenant_inbox, to_token(tenant)));
-  const auto answer = broker.call({result_lookup_subject(to_token(tenant), to_token(key))});
+  const auto answer = broker.call({lookup_subject(result_subject(to_token(tenant), key))});
   if (answer.status == Status::not_found) {
     throw error(Code::not_found, "tenant {} has no result under the key {}", quoted(tenant), quoted(key));
   }
@@ -233,7 +233,7 @@ constexpr cli::Command work_command{
     .summary = "Feed this host's supervisor from the stream",
     .usage = "[OPTIONS]",
     .description =
-        "It serves every tenant that its user may act for, or the one given with --tenant. On SIGTERM it hands back "
+        "It serves every tenant that its user may act for, or the one given with --tenant. On SIGTERM it returns "
         "the jobs that have not started, and publishes the results of the others.",
     .examples = "NATS_URL=tls://nats.example.org:4222 cordon-nats work --creds /etc/cordon/bridge.creds",
     .options = work_options,

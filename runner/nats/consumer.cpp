@@ -6,16 +6,16 @@ namespace cordon::nats {
 namespace {
 
 // A request cannot be withdrawn, so it must not outlast by much the room that it was made for.
-constexpr Duration pull_life = 500ms;
+constexpr Duration pull_expiry = 500ms;
 constexpr Duration pull_answer_time = 1s;
 constexpr Duration check_pause = 250ms;
-// The server then forgets the consumer of a tenant that has gone. Its jobs stay.
-constexpr Duration consumer_life = 24h;
+// After this time the server forgets the consumer of a tenant that has gone. Its jobs stay.
+constexpr Duration consumer_expiry = 24h;
 
 }  // namespace
 
-Consumer::Consumer(Broker& broker, std::string tenant, Duration ack_wait)
-    : broker_(broker), tenant_(std::move(tenant)), name_(consumer_name(tenant_)), ack_wait_(ack_wait) {}
+Consumer::Consumer(Broker& broker, std::string token, Duration ack_wait)
+    : broker_(broker), token_(std::move(token)), name_(consumer_name(token_)), ack_wait_(ack_wait) {}
 
 void Consumer::pull(std::int64_t jobs) {
   if (is_pulling() || !broker_.is_connected()) return;
@@ -24,10 +24,10 @@ void Consumer::pull(std::int64_t jobs) {
   if (!exists_) return check_existence();
   if (jobs <= 0) return;
   broker_.publish(
-      {consumer_subject("MSG.NEXT", name_), fmt::format(R"({{"batch":{},"expires":{}}})", jobs, pull_life / 1ns)},
-      broker_.mailbox(tenant_));
+      {consumer_subject("MSG.NEXT", name_), fmt::format(R"({{"batch":{},"expires":{}}})", jobs, pull_expiry / 1ns)},
+      broker_.inbox(token_));
   requested_ = jobs;
-  pull_ends_ = steady_now() + pull_life + pull_answer_time;
+  pull_ends_ = steady_now() + pull_expiry + pull_answer_time;
 }
 
 void Consumer::note_delivery() {
@@ -39,7 +39,7 @@ void Consumer::note_status(Status status) {
   if (status != Status::expired) exists_ = false;
 }
 
-void Consumer::hand_back(const std::string& reply, Duration delay) {
+void Consumer::return_job(const std::string& reply, Duration delay) {
   answer(reply, delay > 0s ? fmt::format(R"(-NAK {{"delay":{}}})", delay / 1ns) : "-NAK");
 }
 
@@ -54,15 +54,15 @@ void Consumer::check_existence() {
     const ApiAnswer answer(described);
     if (answer.fault != ApiAnswer::no_consumer) return take_description(answer);
     const json::object config{{"durable_name", name_},
-                              {"filter_subject", fmt::format("{}{}", jobs_prefix, tenant_)},
+                              {"filter_subject", job_subject(token_)},
                               {"deliver_policy", "all"},
                               {"ack_policy", "explicit"},
                               {"ack_wait", ack_wait_ / 1ns},
-                              // A job that is handed back counts as delivered, and one with a delay as pending.
+                              // A returned job counts as delivered, and one with a delay as pending.
                               {"max_deliver", -1},
                               {"max_ack_pending", -1},
                               {"max_waiting", 10'000},
-                              {"inactive_threshold", consumer_life / 1ns}};
+                              {"inactive_threshold", consumer_expiry / 1ns}};
     broker_.request({consumer_subject("DURABLE.CREATE", name_),
                      json::serialize(json::object{{"stream_name", jobs_stream}, {"config", config}})},
                     [this](const Message& created) { take_description(ApiAnswer(created)); });
@@ -73,7 +73,7 @@ void Consumer::take_description(const ApiAnswer& answer) {
   checking_ = false;
   next_check_ = steady_now() + check_pause;
   if (answer.fault != ApiAnswer::none) {
-    return complaint_.make(fmt::format("cannot pull from {}{}: {}", jobs_prefix, tenant_, answer.description));
+    return warning_.print(fmt::format("cannot pull from {}: {}", job_subject(token_), answer.description));
   }
   exists_ = true;
   const std::chrono::nanoseconds wait(answer.fields.at("config").at("ack_wait").to_number<std::int64_t>());

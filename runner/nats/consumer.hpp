@@ -1,35 +1,34 @@
 // One tenant's part of the jobs stream. All hosts share its JetStream consumer, and no tenant waits behind another.
 #pragma once
 
-#include <string>
-
 #include "runner/nats/broker.hpp"
-#include "runner/nats/complaint.hpp"
+#include "runner/nats/rate_limited_warning.hpp"
 
 namespace cordon::nats {
 
 class Consumer {
  public:
-  // `tenant` is a token. The wait for an acknowledgement counts only if the consumer has to be created.
-  Consumer(Broker& broker, std::string tenant, Duration ack_wait);
+  // `ack_wait` counts only if the consumer has to be created.
+  Consumer(Broker& broker, std::string token, Duration ack_wait);
 
   // Asks for that many jobs, unless an earlier request is still open. They come to the broker's on_message.
   void pull(std::int64_t jobs);
   void note_delivery();
-  // For what comes to the mailbox that is named after the tenant.
+  // Takes a status from the inbox that is named after the tenant.
   void note_status(Status status);
   // Whether jobs may still come.
   [[nodiscard]] bool is_pulling() const { return requested_ > 0 && steady_now() < pull_ends_; }
-  // Whether the broker holds a handler of this object's.
-  [[nodiscard]] bool awaits_answer() const { return checking_; }
+  // Whether no job and no answer is on its way to this object.
+  [[nodiscard]] bool is_idle() const { return !is_pulling() && !checking_; }
 
-  // These take a delivery's reply subject. If one is lost, the job is delivered again.
+  // Answers to a delivery's reply subject. If an answer is lost, the job is delivered again.
   void acknowledge(const std::string& reply) { answer(reply, "+ACK"); }
   void report_progress(const std::string& reply) { answer(reply, "+WPI"); }
-  void hand_back(const std::string& reply, Duration delay = {});
+  void return_job(const std::string& reply, Duration delay = {});
 
   // After this time without a report, a job goes to another host.
   [[nodiscard]] Duration ack_wait() const { return ack_wait_; }
+  [[nodiscard]] const std::string& token() const { return token_; }
 
  private:
   void answer(const std::string& reply, std::string_view body);
@@ -37,7 +36,7 @@ class Consumer {
   void take_description(const ApiAnswer& answer);
 
   Broker& broker_;
-  std::string tenant_;
+  std::string token_;
   std::string name_;
   Duration ack_wait_;
   bool exists_ = false;
@@ -45,7 +44,7 @@ class Consumer {
   Instant next_check_;
   std::int64_t requested_ = 0;
   Instant pull_ends_;
-  Complaint complaint_;
+  RateLimitedWarning warning_;
 };
 
 }  // namespace cordon::nats

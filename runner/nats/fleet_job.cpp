@@ -23,7 +23,7 @@ void read_job(Delivery& job, const Message& message) {
   if (!message.id.empty()) job.key = valid_key(message.id);
   const auto parsed = parse_json(message.body);
   if (const auto* fields = parsed.if_object()) {
-    // First, so that a refusal is found where its sender looks.
+    // The key is read first, so that a refusal is recorded where its sender looks.
     if (const auto key = client::text_of(*fields, "key"); !key.empty()) job.key = valid_key(key);
     if (fields->contains("tenant")) throw Error(Code::invalid, "tenant: the subject names the tenant");
     // A path would be refused as a bad file id.

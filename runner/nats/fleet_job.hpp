@@ -12,7 +12,8 @@ namespace cordon::nats {
 void check_portable(const JobSpec& spec);
 [[noreturn]] void refuse_local_file(std::string_view field);
 
-// Equal for equal jobs, whatever their keys. A result holds it, so that a key's reuse can be told from a replay.
+// The digest is equal for equal jobs, whatever their keys. A result holds it, so that a key's reuse can be told from a
+// replay.
 std::string job_digest(std::string_view canonical);
 
 // Starts the message ids that `submit` makes up. Nothing is recorded under them, which saves a lookup for each job.
@@ -20,27 +21,27 @@ inline constexpr std::string_view new_key_prefix = "cordon-";
 
 // One delivery of a job to this host.
 struct Delivery {
-  // Where acknowledgements go. Empty once its stream is gone.
+  // Where acknowledgements go. Empty once the job's stream is gone.
   std::string reply;
   Timestamp published;
   // False for the first delivery under a key that is new.
   bool may_have_result = false;
   // The job's key on this host. It holds the time of publication, since a new stream uses old sequence numbers.
   std::string local_key;
-  // The job's own, or else its message's id, or else the local key. It names the result.
+  // The key that names the result: the job's own, or else its message's id, or else the local key.
   std::string key;
   std::string digest;
-  // For the supervisor. Its deadline counts from the publication, and its delay is not_before.
+  // The job as the supervisor gets it. Its deadline counts from the publication, and its delay is not_before.
   std::string line;
   Timestamp not_before;
-  // Why it can never run.
+  // Why the job can never run.
   std::optional<Error> refusal;
 
   // Gives the line the next of a series of keys, which is the same for every delivery.
   void change_line_key() { line.insert(line.rfind('"'), "+"); }
 };
 
-// Nothing, if the message is not from the jobs stream.
+// Returns nothing if the message is not from the jobs stream.
 std::optional<Delivery> read_delivery(const Message& message);
 
 }  // namespace cordon::nats

@@ -16,30 +16,30 @@ client::Client& LocalQueue::client() {
 
 void LocalQueue::attach() {
   try {
-    // Opening it again would make the replay of a failed job a retry.
+    // Opening the batch again would make the replay of a failed job a retry.
     batch_ = get_batch(client(), fleet_batch);
   } catch (const Error& failure) {
     if (failure.code != Code::not_found) throw;
     batch_ = {};
   }
-  // It is new, or someone has cancelled it whole, which closes it.
+  // The batch is new, or someone has cancelled it whole, which closes it.
   if (!batch_.open) batch_ = open_batch(client(), fleet_batch, {});
+  read_room();
   inherited_.clear();
   if (batch_.counts.unfinished() == 0) return;
   list_jobs(client(), {.batch = std::string(fleet_batch), .states = {State::queued, State::running}},
             [&](std::string_view text) { inherited_.insert(client::parse_record(text).id); });
 }
 
-LocalRoom LocalQueue::room() {
+void LocalQueue::read_room() {
   const auto status = client().call_json({.target = "/v1/status"});
   const auto is = [&](std::string_view flag) { return status.at(flag).as_bool(); };
-  LocalRoom room{.is_open = !is("paused") && !is("draining") && !is("shutting_down")};
-  for (const auto& pool : status.at("pools").as_array()) room.workers += pool.at("workers").as_int64();
+  room_ = {.is_open = !is("paused") && !is("draining") && !is("shutting_down")};
+  for (const auto& pool : status.at("pools").as_array()) room_.workers += pool.at("workers").as_int64();
   const auto& own = status.at("tenants").at(0);
-  room.max_running = own.at("max_running").is_null() ? room.workers : own.at("max_running").as_int64();
-  room.max_queued = own.at("max_queued").as_int64();
-  if (const auto* most = own.at("max_storage_bytes").if_int64()) room.max_storage = Bytes{*most};
-  return room;
+  room_.max_running = own.at("max_running").is_null() ? room_.workers : own.at("max_running").as_int64();
+  room_.max_queued = own.at("max_queued").as_int64();
+  if (const auto* most = own.at("max_storage_bytes").if_int64()) room_.max_storage = Bytes{*most};
 }
 
 BulkAdmitted LocalQueue::submit(std::string_view lines) {
@@ -55,21 +55,22 @@ std::vector<client::Record> LocalQueue::take_results() {
   return std::move(results.records);
 }
 
-QueuedJobs LocalQueue::queued_among(std::vector<JobId> ids) {
-  QueuedJobs jobs;
+std::vector<JobId> LocalQueue::unstarted_among(std::vector<JobId> ids) {
+  std::vector<JobId> unstarted;
+  retrying_ = 0;
   ids.insert(ids.end(), inherited_.begin(), inherited_.end());
-  if (ids.empty() || batch_.counts[State::queued] == 0) return jobs;
+  if (ids.empty() || batch_.counts[State::queued] == 0) return unstarted;
   // By ids, since a filter would go through the batch's history or the tenant's whole queue.
   list_jobs(client(), {.ids = std::move(ids)}, [&](std::string_view text) {
     const auto record = parse_json(text);
     if (record.at("state") != "queued") return;
     if (record.at("attempts") == 0) {
-      jobs.unstarted.push_back(JobId(record.at("id").as_int64()));
+      unstarted.push_back(JobId(record.at("id").as_int64()));
     } else {
-      ++jobs.retrying;
+      ++retrying_;
     }
   });
-  return jobs;
+  return unstarted;
 }
 
 void LocalQueue::act(client::Action action, std::span<const JobId> ids) {
@@ -80,7 +81,7 @@ void LocalQueue::act(client::Action action, std::span<const JobId> ids) {
 }
 
 bool LocalQueue::was_cancelled(std::string_view line) {
-  // Only a replay still tells how it ended.
+  // Only a replay still tells how a removed job ended.
   return client().call_json({.method = "POST", .target = "/v1/jobs", .body = line}).at("state") == "cancelled";
 }
 

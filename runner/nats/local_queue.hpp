@@ -2,9 +2,6 @@
 #pragma once
 
 #include <set>
-#include <span>
-#include <string>
-#include <vector>
 
 #include "runner/client/batches.hpp"
 
@@ -16,15 +13,8 @@ struct LocalRoom {
   std::int64_t max_running = 0;
   std::int64_t max_queued = 0;
   std::optional<Bytes> max_storage;
-  // Not paused, draining or shutting down.
+  // The supervisor is not paused, draining or shutting down.
   bool is_open = false;
-};
-
-struct QueuedJobs {
-  // Oldest first.
-  std::vector<JobId> unstarted;
-  // Those that have run, and wait to run again.
-  std::int64_t retrying = 0;
 };
 
 // Every call throws the supervisor's Error.
@@ -32,20 +22,25 @@ class LocalQueue {
  public:
   LocalQueue(client::Client& supervisor, std::string tenant) : supervisor_(supervisor), tenant_(std::move(tenant)) {}
 
-  // Results are read from now on.
+  // Opens the batch, whose results are read from now on.
   void attach();
-  LocalRoom room();
+  void read_room();
   BulkAdmitted submit(std::string_view lines);
-  // Those that have ended since the last call.
+  // The records of the jobs that have ended since the last call.
   std::vector<client::Record> take_results();
-  // Also among those that were here at attach().
-  QueuedJobs queued_among(std::vector<JobId> ids);
+  // The queued jobs that have never run, oldest first, among these and the jobs that were here at attach().
+  std::vector<JobId> unstarted_among(std::vector<JobId> ids);
   void act(client::Action action, std::span<const JobId> ids);
-  // For a line whose job was removed.
+  // Whether the removed job of this line had been cancelled.
   bool was_cancelled(std::string_view line);
 
-  // As of the last look, with what was submitted since.
+  // The batch's counts at the last call, with the jobs submitted since.
   [[nodiscard]] const Counts& counts() const { return batch_.counts; }
+  // The queued jobs that wait for a worker, and not for a retry.
+  [[nodiscard]] std::int64_t waiting() const { return std::max<std::int64_t>(counts()[State::queued] - retrying_, 0); }
+  [[nodiscard]] bool has_retries() const { return retrying_ > 0; }
+  [[nodiscard]] const LocalRoom& room() const { return room_; }
+  [[nodiscard]] const std::string& tenant() const { return tenant_; }
   // A client that acts for the tenant, until another queue is used.
   client::Client& client();
 
@@ -54,6 +49,8 @@ class LocalQueue {
   std::string tenant_;
   client::BatchState batch_;
   std::set<JobId> inherited_;
+  std::int64_t retrying_ = 0;
+  LocalRoom room_;
 };
 
 }  // namespace cordon::nats

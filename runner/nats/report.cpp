@@ -6,12 +6,12 @@ namespace cordon::nats {
 namespace {
 
 Error omission(const FleetResult& result, JobId on_host) {
-  constexpr std::size_t most_named = 5;
+  constexpr std::size_t max_named = 5;
   std::string names;
-  for (std::size_t i = 0; i < std::min(result.omitted.size(), most_named); ++i) {
+  for (std::size_t i = 0; i < std::min(result.omitted.size(), max_named); ++i) {
     names.append(i > 0 ? ", " : "").append(result.omitted[i]);
   }
-  if (result.omitted.size() > most_named) names += fmt::format(" and {} more", result.omitted.size() - most_named);
+  if (result.omitted.size() > max_named) names += fmt::format(" and {} more", result.omitted.size() - max_named);
   return error(Code::too_large, "job {}: {} did not fit in a message; host {} has it as job {}",
                number(result.record.id), names, quoted(result.host), number(on_host));
 }

@@ -26,7 +26,7 @@ void add_label(json::object& fields, const ResultLabel& label) {
   fields["job_digest"] = label.digest;
 }
 
-// The most that its frame can take, which is when every part is named as omitted.
+// The most that a record's frame can take, which is when every part is named as omitted.
 Bytes record_room(const json::object& fields, std::span<const client::Output> outputs) {
   constexpr Bytes for_other_names{128};
   Bytes size = size_of(json::serialize(fields)) + frame_head_room + for_other_names;
@@ -62,7 +62,7 @@ EncodedResult encode_result(client::Client& supervisor, const client::Record& re
   json::array omitted;
   std::span<const client::Output> outputs = record.outputs;
   Bytes room = limit - record_room(fields, outputs);
-  // The sender has the first three anyway.
+  // The first three fields go first, since the sender has them anyway.
   for (const std::string_view name : {"command", "params", "labels", "outputs", "files_left", "message"}) {
     if (room >= Bytes{}) break;
     if (json::serialize(fields[name]).size() <= std::string_view("null").size()) continue;

@@ -26,11 +26,11 @@ struct EncodedResult {
 // Reads from the supervisor what did not come with the record.
 EncodedResult encode_result(client::Client& supervisor, const client::Record& record, const ResultLabel& label,
                             Bytes limit);
-// For a job that has no record on this host.
+// The result of a job that has no record on this host.
 std::string encode_failure(Reason reason, const Error& cause, const ResultLabel& label);
 
 struct FleetResult {
-  // With its logs and outputs. Those that were omitted are empty and absent.
+  // The record holds its logs and outputs. An omitted log is empty, and an omitted output is absent.
   client::Record record;
   std::string tenant;
   std::string key;
@@ -39,7 +39,7 @@ struct FleetResult {
   std::vector<std::string> omitted;
 };
 
-// Throws Code::invalid if it is no result.
+// Throws Code::invalid if the body is no result.
 FleetResult decode_result(std::string_view body);
 
 }  // namespace cordon::nats

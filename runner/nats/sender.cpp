@@ -15,17 +15,17 @@
 namespace cordon::nats {
 namespace {
 
-constexpr std::size_t most_unconfirmed = 256;
-constexpr Bytes most_unconfirmed_bytes = 8_MiB;
+constexpr std::size_t max_unconfirmed = 256;
+constexpr Bytes max_unconfirmed_bytes = 8_MiB;
 // One run takes no more of the stream than keeps the hosts busy.
-constexpr std::size_t most_awaited = 50'000;
-constexpr Bytes most_awaited_bytes = 64_MiB;
+constexpr std::size_t max_awaited = 50'000;
+constexpr Bytes max_awaited_bytes = 64_MiB;
 // Jobs without a result are sent again when the stream has had none to give out for this many seconds.
 constexpr int seconds_until_lost = 5;
-constexpr int most_unconfirmed_sends = 3;
+constexpr int max_unconfirmed_sends = 3;
 constexpr Duration retry_pause = 250ms;
 // The announcement of a result can be lost, so overdue ones are looked up, this many a second.
-constexpr int lookups_per_sweep = 100;
+constexpr int lookups_per_second = 100;
 // Shorter than any outage is allowed, since the usual cause is that nobody has set the streams up.
 constexpr Duration first_answer_time = 10s;
 constexpr Duration unserved_notice_time = 10s;
@@ -42,15 +42,8 @@ class Sender {
         room_(options.when_full),
         feed_(source, stop, {options.tenant, options.name, broker.max_body()}, [&broker] { broker.wake(); }) {
     broker.on_message = [this](const Message& message) { take_result(message.subject, message); };
-    // The sender can work without permission for these two requests.
-    broker.on_denied = [this](const Error& denial) {
-      const std::string_view text = denial.what();
-      if (text.contains("$JS.API.STREAM.MSG.GET")) {
-        may_read_jobs_ = false;
-      } else if (!text.contains("$JS.API.CONSUMER.INFO")) {
-        throw Error(denial);
-      }
-    };
+    may_inspect_ = broker.call_if_permitted({stream_subject("MSG.GET", jobs_stream), R"({"seq":1})"}) &&
+                   broker.call_if_permitted({consumer_subject("INFO", token_)});
     if (!options.detach) broker.subscribe(fmt::format("{}{}.*", done_prefix, token_));
   }
 
@@ -65,12 +58,12 @@ class Sender {
       const auto now = steady_now();
       if (now >= next_second) {
         next_second = now + 1s;
-        sweep(lookups_per_sweep);
+        look_up_results(lookups_per_second);
         if (!std::exchange(has_new_result_, false) || bar.is_shown() || !is_served_) ask_consumer();
       }
       if (now < next_frame) continue;
       next_frame = now + 250ms;
-      bar.update(report_.summary, std::min(taken_, std::ssize(awaited_)), feed_.total());
+      bar.update(report_.summary, std::min(on_hosts_, std::ssize(awaited_)), feed_.total());
     }
   }
 
@@ -102,12 +95,12 @@ class Sender {
       for (std::size_t i = 0; i < count; ++i) send(postponed_.extract(postponed_.begin()).value());
       return;
     }
-    while (unconfirmed_.size() < most_unconfirmed && unconfirmed_bytes_ < most_unconfirmed_bytes) {
+    while (unconfirmed_.size() < max_unconfirmed && unconfirmed_bytes_ < max_unconfirmed_bytes) {
       if (!lost_.empty()) {
         send_again(lost_.extract(lost_.begin()).value());
         continue;
       }
-      if (refusal_ || awaited_.size() >= most_awaited || awaited_bytes_ >= most_awaited_bytes) return;
+      if (refusal_ || awaited_.size() >= max_awaited || awaited_bytes_ >= max_awaited_bytes) return;
       auto job = feed_.take();
       if (!job) return;
       const auto index = job->index;
@@ -139,17 +132,17 @@ class Sender {
 
   void send(std::size_t index) {
     auto& [job, looked_up, unconfirmed_sends] = unconfirmed_.at(index);
-    if (unconfirmed_sends > most_unconfirmed_sends) {
+    if (unconfirmed_sends > max_unconfirmed_sends) {
       unconfirmed_sends = 0;
       unconfirmed_bytes_ -= size_of(job.json);
       job.change_message_id();
       unconfirmed_bytes_ += size_of(job.json);
     }
     if (!looked_up) {
-      return broker_.request({result_lookup_subject(token_, to_token(job.key))},
+      return broker_.request({lookup_subject(result_subject(token_, job.key))},
                              [this, index](const Message& answer) { take_lookup(index, answer); });
     }
-    broker_.request({fmt::format("{}{}", jobs_prefix, token_), job.json, {"Nats-Msg-Id", job.message_id.c_str()}},
+    broker_.request({job_subject(token_), job.json, {"Nats-Msg-Id", job.message_id.c_str()}},
                     [this, index](const Message& receipt) { take_receipt(index, receipt); });
   }
 
@@ -175,8 +168,8 @@ class Sender {
     const bool has_only_id =
         answer.fault == ApiAnswer::id_in_use || (answer.fault == ApiAnswer::none && answer.fields["seq"] == 0);
     auto& unconfirmed_sends = unconfirmed_.at(index).unconfirmed_sends;
-    if (has_only_id || receipt.status == Status::silence) ++unconfirmed_sends;
-    if (answer.fault == ApiAnswer::not_stored) unconfirmed_sends = most_unconfirmed_sends;
+    if (has_only_id || receipt.status == Status::timed_out) ++unconfirmed_sends;
+    if (answer.fault == ApiAnswer::not_stored) unconfirmed_sends = max_unconfirmed_sends;
     if (has_only_id || answer.fault == ApiAnswer::unanswered || answer.fault == ApiAnswer::unavailable) {
       return postpone(index, jobs_stream);
     }
@@ -200,10 +193,10 @@ class Sender {
 
   // The stream remembers the id of a message that was purged.
   void check_original(std::size_t index, const json::value& sequence) {
-    if (!may_read_jobs_) return send_copy(index);
+    if (!may_inspect_) return send_copy(index);
     broker_.request({stream_subject("MSG.GET", jobs_stream), json::serialize(json::object{{"seq", sequence}})},
                     [this, index](const Message& message) {
-                      if (message.status == Status::silence && may_read_jobs_) return postpone(index, jobs_stream);
+                      if (message.status == Status::timed_out) return postpone(index, jobs_stream);
                       if (ApiAnswer(message).fault == ApiAnswer::none) return confirm(index);
                       send_copy(index);
                     });
@@ -211,7 +204,7 @@ class Sender {
 
   // A bridge drops the copy if the key has a result by then.
   void send_copy(std::size_t index) {
-    unconfirmed_.at(index).unconfirmed_sends = most_unconfirmed_sends + 1;
+    unconfirmed_.at(index).unconfirmed_sends = max_unconfirmed_sends + 1;
     send(index);
   }
 
@@ -274,7 +267,7 @@ class Sender {
     for (const auto index : indexes) deliver(index, message);
   }
 
-  // A result that there is no room for stays awaited, and a sweep finds it again.
+  // A result that there is no room for stays awaited, and a lookup finds it again.
   bool deliver(std::size_t index, const Message& message) {
     const auto found = awaited_.find(index);
     if (found == awaited_.end() || !report_.printer.has_room_for(index)) return false;
@@ -289,17 +282,17 @@ class Sender {
   }
 
   // Goes round the awaited jobs. Losses come in runs, so each find looks further.
-  void sweep(int lookups) {
-    if (!awaited_.empty() && !report_.printer.has_room_for(swept_to_)) swept_to_ = 0;
-    auto each = awaited_.lower_bound(swept_to_);
-    for (; each != awaited_.end() && lookups > 0 && looking_ < most_unconfirmed; ++each, --lookups, ++looking_) {
-      broker_.request({result_lookup_subject(token_, to_token(each->second.job.key))},
+  void look_up_results(int lookups) {
+    if (!awaited_.empty() && !report_.printer.has_room_for(next_lookup_)) next_lookup_ = 0;
+    auto each = awaited_.lower_bound(next_lookup_);
+    for (; each != awaited_.end() && lookups > 0 && lookups_ < max_unconfirmed; ++each, --lookups, ++lookups_) {
+      broker_.request({lookup_subject(result_subject(token_, each->second.job.key))},
                       [this, index = each->first](const Message& answer) {
-                        --looking_;
-                        if (answer.status == Status::ok && deliver(index, answer)) sweep(2);
+                        --lookups_;
+                        if (answer.status == Status::ok && deliver(index, answer)) look_up_results(2);
                       });
     }
-    swept_to_ = each == awaited_.end() ? 0 : each->first;
+    next_lookup_ = each == awaited_.end() ? 0 : each->first;
   }
 
   // A cluster can lose jobs that it has acknowledged, when it loses power, or a full stream its leader.
@@ -312,10 +305,11 @@ class Sender {
   }
 
   void ask_consumer() {
+    if (!may_inspect_) return;
     broker_.request({consumer_subject("INFO", token_)}, [this](const Message& message) {
       ApiAnswer answer(message);
       const auto count = answer.fields["num_ack_pending"];
-      taken_ = count.is_int64() ? count.get_int64() : 0;
+      on_hosts_ = count.is_int64() ? count.get_int64() : 0;
       note_empty_stream(count == 0 && answer.fields["num_pending"] == 0);
       is_served_ = is_served_ || answer.fault != ApiAnswer::no_consumer;
       if (is_served_ || confirmed_ == 0 || report_.summary.elapsed() < unserved_notice_time) return;
@@ -347,15 +341,16 @@ class Sender {
   std::optional<Error> refusal_;
   bool has_answered_ = false;
   bool has_room_ = false;
-  bool may_read_jobs_ = true;
+  // Whether this login may use JetStream's API on the jobs stream. The sender also works without.
+  bool may_inspect_ = false;
   // A host serves the tenant, or the user has been told that none does.
   bool is_served_ = false;
   Instant last_answer_;
   Instant resume_at_;
-  std::size_t swept_to_ = 0;
-  std::size_t looking_ = 0;
+  std::size_t next_lookup_ = 0;
+  std::size_t lookups_ = 0;
   // The tenant's jobs that hosts hold.
-  std::ptrdiff_t taken_ = 0;
+  std::ptrdiff_t on_hosts_ = 0;
 };
 
 }  // namespace

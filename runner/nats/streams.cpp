@@ -10,14 +10,14 @@
 namespace cordon::nats {
 namespace {
 
-constexpr Duration election_patience = 30s;
+constexpr Duration election_timeout = 30s;
 // A cluster that has just started looks for a while like one without JetStream, or without room.
-constexpr Duration start_patience = 15s;
+constexpr Duration start_timeout = 15s;
 constexpr std::int64_t cluster_replicas = 3;
 
 struct StreamPlan {
   std::string_view name;
-  // What the fleet relies on.
+  // The settings that the fleet relies on.
   json::object fixed;
   json::object defaults;
   json::object chosen;
@@ -31,7 +31,7 @@ std::int64_t as_nanoseconds(Duration time) { return time / 1ns; }
 
 StreamPlan plan_jobs(const StreamSettings& settings) {
   StreamPlan plan{.name = jobs_stream,
-                  .fixed = {{"subjects", json::array{fmt::format("{}*", jobs_prefix)}}, {"retention", "workqueue"}},
+                  .fixed = {{"subjects", json::array{job_subject("*")}}, {"retention", "workqueue"}},
                   .defaults = {{"max_msgs", 1'000'000},
                                {"max_msgs_per_subject", 100'000},
                                {"max_bytes", as_bytes(1_GiB)},
@@ -68,7 +68,7 @@ std::int64_t figure_of(const json::object& fields, std::string_view name) {
   return fields.at(name).to_number<std::int64_t>();
 }
 
-// JetStream would meet the limit by dropping messages.
+// JetStream would meet a lower limit by dropping messages.
 void check_fit(const StreamPlan& plan, const json::object& state) {
   std::int64_t most_of_a_tenant = 0;
   if (const auto* subjects = state.if_contains("subjects")) {
@@ -104,7 +104,7 @@ StreamChange prepare(Broker& broker, const StreamPlan& plan, std::optional<std::
   for (const auto* part : {&refusing, &plan.fixed, &plan.chosen}) {
     for (const auto& field : *part) config[field.key()] = field.value();
   }
-  // A single server accepts this in an update, and then reports replicas that it does not have.
+  // A single server accepts more replicas in an update, and then reports replicas that it does not have.
   if (exists && replicas > 1 && !is_clustered(existing.fields)) {
     throw Error(Code::invalid, "more than one replica needs a cluster, and this server is in none");
   }
@@ -127,7 +127,7 @@ void check_results(const json::object& results, const json::object& jobs, Bytes 
   }
 }
 
-json::object carry_out(Broker& broker, StreamChange change, std::optional<std::int64_t> replicas) {
+json::object apply_change(Broker& broker, StreamChange change, std::optional<std::int64_t> replicas) {
   auto& config = change.config;
   const auto subject = stream_subject(change.exists ? "UPDATE" : "CREATE", change.name);
   auto answer = call_api(broker, subject, json::serialize(config));
@@ -137,15 +137,11 @@ json::object carry_out(Broker& broker, StreamChange change, std::optional<std::i
   }
   if (answer.fault == ApiAnswer::none) return answer.fields.at("config").as_object();
   throw error(Code::invalid, "cannot set up the stream {} with {} on each of {}: {}", change.name,
-              to_string(Bytes{config["max_bytes"].to_number<std::int64_t>()}),
-              console::counted(config["num_replicas"].to_number<std::int64_t>(), "server"), answer.description);
+              to_string(Bytes{figure_of(config, "max_bytes")}),
+              console::counted(figure_of(config, "num_replicas"), "server"), answer.description);
 }
 
 }  // namespace
-
-std::string stream_subject(std::string_view action, std::string_view stream) {
-  return fmt::format("$JS.API.STREAM.{}.{}", action, stream);
-}
 
 Error missing_stream(std::string_view stream) {
   return error(Code::no_supervisor, "the stream {} is missing or down; `cordon-nats setup` creates it", stream);
@@ -156,9 +152,9 @@ ApiAnswer call_api(Broker& broker, const std::string& subject, std::string_view 
     const auto message = broker.call({subject, body});
     ApiAnswer answer(message);
     const auto waited = steady_now() - start;
-    if (answer.fault == ApiAnswer::no_peers && waited < start_patience) continue;
+    if (answer.fault == ApiAnswer::no_peers && waited < start_timeout) continue;
     if (answer.fault != ApiAnswer::unanswered && answer.fault != ApiAnswer::unavailable) return answer;
-    if (waited > (message.status == Status::no_responders ? start_patience : election_patience)) {
+    if (waited > (message.status == Status::no_responders ? start_timeout : election_timeout)) {
       throw error(Code::no_supervisor, "{}; it must be enabled, and most of a cluster up", answer.description);
     }
   }
@@ -179,9 +175,9 @@ std::vector<json::object> set_up_streams(Broker& broker, const StreamSettings& s
   const auto jobs = prepare(broker, plan_jobs(settings), settings.replicas);
   const auto results = prepare(broker, plan_results(settings), settings.replicas);
   check_results(results.config, jobs.config, broker.max_payload());
-  // First, so that no job is accepted whose result has nowhere to go.
-  auto results_config = carry_out(broker, results, settings.replicas);
-  return {carry_out(broker, jobs, settings.replicas), std::move(results_config)};
+  // The results stream comes first, so that no job is accepted whose result has nowhere to go.
+  auto results_config = apply_change(broker, results, settings.replicas);
+  return {apply_change(broker, jobs, settings.replicas), std::move(results_config)};
 }
 
 }  // namespace cordon::nats

@@ -8,7 +8,7 @@
 
 namespace cordon::nats {
 
-// What is not given stays as it is, or gets its default in a new stream.
+// A setting that is not given stays as it is, or gets its default in a new stream.
 struct StreamSettings {
   std::optional<std::int64_t> replicas;
   std::optional<std::int64_t> max_jobs;
@@ -19,14 +19,13 @@ struct StreamSettings {
   std::optional<Duration> keep_results;
 };
 
-// Creates or updates both, and returns their configurations as the server has them.
+// Creates or updates both streams, and returns their configurations as the server has them.
 std::vector<json::object> set_up_streams(Broker& broker, const StreamSettings& settings);
 std::string describe_stream(const json::object& config);
 
 // Calls JetStream's API, and asks again while a cluster elects its leaders. Throws if that does not end.
 ApiAnswer call_api(Broker& broker, const std::string& subject, std::string_view body = {});
 
-std::string stream_subject(std::string_view action, std::string_view stream);
 Error missing_stream(std::string_view stream);
 
 }  // namespace cordon::nats

@@ -45,12 +45,18 @@ std::string consumer_name(std::string_view tenant) {
   return tenant_of_token(tenant) ? std::string(tenant) : "~~" + to_hex(sha256(tenant));
 }
 
+std::string job_subject(std::string_view tenant) { return fmt::format("{}{}", jobs_prefix, tenant); }
+
 std::string result_subject(std::string_view tenant, std::string_view key) {
-  return fmt::format("{}{}.{}", results_prefix, tenant, key);
+  return fmt::format("{}{}.{}", results_prefix, tenant, to_token(key));
 }
 
-std::string result_lookup_subject(std::string_view tenant, std::string_view key) {
-  return fmt::format("$JS.API.DIRECT.GET.{}.{}", results_stream, result_subject(tenant, key));
+std::string lookup_subject(std::string_view subject) {
+  return fmt::format("$JS.API.DIRECT.GET.{}.{}", results_stream, subject);
+}
+
+std::string stream_subject(std::string_view action, std::string_view stream) {
+  return fmt::format("$JS.API.STREAM.{}.{}", action, stream);
 }
 
 std::string consumer_subject(std::string_view action, std::string_view consumer) {

@@ -25,13 +25,16 @@ std::string to_token(std::string_view name);
 // Refuses any spelling but to_token()'s, since a second one would get around permissions.
 Result<std::string> tenant_of_token(std::string_view token);
 
-// These take tokens.
+// `tenant` is a token in all of these.
+std::string job_subject(std::string_view tenant);
 std::string result_subject(std::string_view tenant, std::string_view key);
-std::string result_lookup_subject(std::string_view tenant, std::string_view key);
 // The token itself, if it names a tenant.
 std::string consumer_name(std::string_view tenant);
 
+// Where to ask for the message that the results stream holds under a subject.
+std::string lookup_subject(std::string_view subject);
 // The action is one of JetStream's, like "INFO".
+std::string stream_subject(std::string_view action, std::string_view stream);
 std::string consumer_subject(std::string_view action, std::string_view consumer);
 
 }  // namespace cordon::nats

@@ -1,18 +1,14 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <utility>
-
 #include "base/units.hpp"
 #include "runner/client/console.hpp"
 
 namespace cordon::nats {
 
-// A notice about trouble that lasts. It is printed when the trouble begins, and then now and again.
-class Complaint {
+// A warning about trouble that lasts, printed when the trouble begins and then every few minutes.
+class RateLimitedWarning {
  public:
-  void make(std::string_view text) {
+  void print(std::string_view text) {
     const auto now = steady_now();
     if (now < last_time_ + (text == last_text_ ? 5min : 5s) && !last_text_.empty()) return;
     last_time_ = now;
