@@ -24,7 +24,7 @@ std::size_t index_of(std::string_view name, const std::vector<Parameter>& parame
               did_you_mean(name, names));
 }
 
-// The author asked for such values: by listing them, or by giving a negative minimum.
+// A value may start with a dash if the author listed it, or gave a negative minimum.
 bool expects_dash(const Parameter& parameter) {
   return parameter.type == ParamType::choice || parameter.whole.min.value_or(0) < 0 ||
          parameter.real.min.value_or(0) < 0;
@@ -66,7 +66,7 @@ CommandTemplate::CommandTemplate(const std::vector<std::string>& words, const st
   bool options_ended = false;
   for (const auto& word : words) {
     auto& pieces = words_.emplace_back(parse_word(word, parameters));
-    // Whether all that can precede a piece is dashes, and whether there are some.
+    // Whether only dashes can precede the next piece of the word, and whether any do.
     bool only_dashes = true;
     bool after_dash = false;
     for (auto& piece : pieces) {

@@ -136,7 +136,7 @@ std::vector<std::string> read_environment(const TomlTable& env) {
 bool is_installed(const std::string& program, std::string_view search_path) {
   if (program.starts_with('/')) return access(program.c_str(), F_OK) == 0;
   return std::ranges::any_of(split(search_path, ':'), [&](std::string_view folder) {
-    // The host has no such folder to look in.
+    // The host has no /plugin to look in.
     return folder.starts_with("/plugin") || access((fs::path(folder) / program).c_str(), X_OK) == 0;
   });
 }

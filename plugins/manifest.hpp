@@ -23,26 +23,26 @@ struct ResidentSettings {
 
 struct Manifest {
   std::string description;
-  // As written. Empty for a library.
+  // The command as written. Empty for a library.
   std::vector<std::string> command;
   CommandTemplate arguments;
-  // Relative to the folder. Empty for a command.
+  // The library's path, relative to the folder. Empty for a command.
   std::string library;
   std::optional<ResidentSettings> resident;
   // The seccomp profile: strict, or else the default one.
   bool strict = false;
   std::vector<std::string> allow_syscalls;
   std::vector<Parameter> parameters;
-  // Defaults for its jobs. Zero where it sets none.
+  // Default limits for the plugin's jobs. Zero where the manifest sets none.
   Limits limits;
   // Names of the operator's [mounts].
   std::vector<std::string> mounts;
   std::vector<std::string> outputs;
-  // Its author expects a tenant's files in /job, where many programs look for configuration and code.
+  // The author expects a tenant's files in /job, where many programs look for configuration and code.
   bool takes_inputs = false;
   // NAME=VALUE.
   std::vector<std::string> environment;
-  // What it needs of the host: names to look up in a job's PATH, or absolute paths.
+  // The programs that the plugin needs: names to look up in a job's PATH, or absolute paths.
   std::vector<std::string> programs;
 };
 
@@ -50,10 +50,10 @@ struct Manifest {
 // `shown_folder`. Throws Code::invalid.
 Manifest read_manifest(const std::filesystem::path& folder, const std::filesystem::path& shown_folder);
 
-// Throws Code::invalid unless it is letters, digits, "-", "_" and ".", and starts with a letter or digit.
+// Throws Code::invalid unless the name is letters, digits, "-", "_" and ".", and starts with a letter or digit.
 void check_plugin_name(std::string_view name);
 
-// Those of its programs that are not installed now. A few system calls.
+// The plugin's programs that are not installed now. Costs a few system calls.
 std::vector<std::string> missing_programs(const Manifest& manifest);
 
 }  // namespace cordon::plugins

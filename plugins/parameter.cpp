@@ -211,7 +211,7 @@ std::string values_as_json(const std::vector<Parameter>& parameters, const std::
     json.append(i == 0 ? "\"" : ",\"").append(parameters[i].name).append("\":");
     const bool is_text = type == ParamType::string || type == ParamType::choice;
     json += is_text ? boost::json::serialize(boost::json::string_view(values[i])) : values[i];
-    // So that a float is one in languages that tell 2 from 2.0.
+    // A float gets a decimal point, for languages that tell 2 from 2.0.
     if (type == ParamType::decimal && values[i].find_first_of(".e") == std::string::npos) json += ".0";
   }
   return json + '}';

@@ -17,11 +17,11 @@ class RE2;
 
 namespace cordon::plugins {
 
-// As submitted: numbers and booleans as their text.
+// Parameters as submitted: numbers and booleans are their text.
 using ParamValues = std::map<std::string, std::string, std::less<>>;
 
 enum class ParamType : std::uint8_t { integer, decimal, boolean, string, choice };
-// As a manifest spells it.
+// The type's name in a manifest.
 std::string_view name(ParamType type);
 
 template <class T>
@@ -34,9 +34,9 @@ struct Parameter {
   std::string name;
   std::string description;
   ParamType type = ParamType::string;
-  // In normal form. Without one, the parameter is required.
+  // The default, in normal form. Without one, the parameter is required.
   std::optional<std::string> default_value;
-  // An int's value, or a string's length in characters.
+  // The bounds of an int's value, or of a string's length in characters.
   Range<std::int64_t> whole;
   Range<double> real;
   std::vector<std::string> choices;

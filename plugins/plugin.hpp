@@ -20,7 +20,7 @@ struct Launch {
   std::vector<std::string> command;
   // NAME=VALUE.
   std::vector<std::string> environment;
-  // Read-only.
+  // The folders that the job sees, read-only.
   std::vector<Mount> mounts;
   // Set if the process speaks the resident protocol. Every library does: one that is not resident serves one job.
   std::optional<ResidentSettings> resident;
@@ -28,21 +28,21 @@ struct Launch {
   std::string parameters;
 };
 
-// All but the mounts. Throws Code::invalid, naming the parameter.
+// Fills in all of a Launch but its mounts. Throws Code::invalid, naming the parameter.
 Launch prepare_launch(const Manifest& manifest, const ParamValues& given);
-// The same for a `learn` job, which can carry its parameters only in its environment.
+// As prepare_launch(), for a `learn` job, which can carry its parameters only in its environment.
 Launch prepare_trial(const Manifest& manifest, const ParamValues& given);
 
-// Hold it for as long as a job runs: its files stay, unchanged, until the last holder lets go.
+// A job holds its Plugin while it runs: its files stay, unchanged, until the last holder lets go.
 class Plugin {
  public:
   Plugin(std::string name, std::string folder, Manifest manifest, std::shared_ptr<const Snapshot> files,
          std::shared_ptr<const Snapshot> runtime);
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  // Where the operator keeps it.
+  // Where the operator keeps the plugin.
   [[nodiscard]] const std::string& folder() const { return folder_; }
-  // Twelve hex digits, from the names and contents of its files.
+  // Twelve hex digits, from the names and contents of the plugin's files.
   [[nodiscard]] const std::string& version() const { return files_->version; }
   // Equal only for the same plugin on the same files. With the tenant, it makes wire::Resident::identity.
   [[nodiscard]] const std::string& identity() const { return identity_; }

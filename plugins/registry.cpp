@@ -16,7 +16,7 @@ std::string describe(const std::exception& failure) {
   return fmt::format("{}: {}", quoted(file->path1().string()), file->code().message());
 }
 
-// By name. Hidden folders are for building a new version beside the old, and loose files are no plugins.
+// Adds the plugins' folders by name. Hidden folders are for building a new version, and loose files are no plugins.
 void find_plugins(const fs::path& parent, std::map<std::string, fs::path>& folders) {
   if (!fs::exists(parent)) return;
   for (const auto& entry : fs::directory_iterator(parent)) {
@@ -72,7 +72,7 @@ Entry Loader::load_one(const fs::path& folder, const std::shared_ptr<const Snaps
     if (!runtime) throw Error(Code::internal, "the library host and the Python helper are not available; see the log");
     if (!fs::exists(folder / manifest_name)) throw error(Code::invalid, "it has no {}", manifest_name);
     files = snapshots_.take(folder);
-    // From the copy, so that the manifest and the files are of one moment.
+    // The manifest is read from the copy, so that it and the files are of one moment.
     entry.plugin =
         std::make_shared<const Plugin>(name, entry.folder, read_manifest(files->path, folder), files, runtime);
   } catch (const std::exception& failure) {

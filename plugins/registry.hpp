@@ -14,13 +14,13 @@ namespace cordon::plugins {
 
 struct Entry {
   std::string folder;
-  // Null if it is broken.
+  // Null if the plugin is broken.
   std::shared_ptr<const Plugin> plugin;
-  // Why it is broken: "FILE:LINE: CAUSE". Printable.
+  // Why the plugin is broken: "FILE:LINE: CAUSE". Printable.
   std::string problem;
 };
 
-// Never changes once loaded, so any thread may use it.
+// A registry never changes once loaded, so any thread may use it.
 struct Registry {
   std::map<std::string, Entry, std::less<>> entries;
   // For the log: each broken plugin, and each folder of plugins that cannot be read.
@@ -30,7 +30,7 @@ struct Registry {
 
   // Throws Code::invalid: unknown, with the nearest name; or broken, with file, line and cause.
   [[nodiscard]] std::shared_ptr<const Plugin> find(std::string_view name) const;
-  // Broken ones too. Throws Code::not_found, with the nearest name.
+  // Finds broken plugins too. Throws Code::not_found, with the nearest name.
   [[nodiscard]] const Entry& entry(std::string_view name) const;
 
   // What to add to a `learn` job with these variables: the runtime's mount and, if they come from prepare_trial() for
@@ -38,7 +38,7 @@ struct Registry {
   [[nodiscard]] Launch learn_additions(const ParamValues& environment) const;
 };
 
-// Blocks on the disk: keep one for the supervisor's life, and use it off the loop, from one thread at a time.
+// A loader blocks on the disk: keep one for the supervisor's life, and use it off the loop, from one thread at a time.
 class Loader {
  public:
   // `private_dir` is a folder of its own in the state folder, and `prefix` is install_prefix().

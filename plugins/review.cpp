@@ -26,7 +26,7 @@ Entry elf_entry(std::string_view file, std::uint64_t table, std::uint64_t index 
   return entry;
 }
 
-// From the section headers. Nothing if it has none, which the dynamic linker does not mind.
+// Reads the symbols from the section headers. Nothing if the file has none, which the dynamic linker does not mind.
 std::optional<std::set<std::string_view>> exported_symbols(std::string_view file) {
   if (!file.starts_with(ELFMAG)) throw Error(Code::invalid, "is not a shared object; build it with -shared -fPIC");
   const auto head = elf_entry<Elf64_Ehdr>(file, 0);

@@ -31,7 +31,7 @@ struct Item {
   struct stat status{};
 };
 
-// Sorted, so that a folder comes before what it holds. Links are not followed.
+// Lists a tree in sorted order, so that a folder comes before what it holds. Links are not followed.
 std::vector<Item> list_tree(const fs::path& source) {
   std::vector<Item> items;
   for (auto entry = fs::recursive_directory_iterator(source); entry != fs::end(entry); ++entry) {
@@ -51,13 +51,13 @@ Timestamp change_time(const Item& item) {
   return Timestamp(std::chrono::seconds(item.status.st_ctim.tv_sec) + Duration(item.status.st_ctim.tv_nsec / 1000));
 }
 
-// Starts every copy's name. Copies are not synced, so none is trusted after a power cut.
+// The boot's id starts every copy's name. Copies are not synced, so none is trusted after a power cut.
 const std::string& boot_mark() {
   static const std::string mark = read_file("/proc/sys/kernel/random/boot_id").substr(0, boot_digits) + '-';
   return mark;
 }
 
-// Changes with any edit.
+// A name for the folder's present state, which changes with any edit.
 std::string fingerprint(const fs::path& source, const std::vector<Item>& items) {
   Sha256 hash;
   hash.update(source.string());
@@ -100,7 +100,7 @@ std::string copy_regular(const fs::path& from, const fs::path& to, const struct 
   return to_hex(hash.finish());
 }
 
-// Gives the version.
+// Returns the plugin's version: a digest of what was copied.
 std::string copy_tree(const fs::path& source, const std::vector<Item>& items, const fs::path& target) {
   make_public_folder(target);
   Sha256 version;
@@ -151,7 +151,7 @@ void delete_copies(const fs::path& folder, const std::function<bool(const std::s
 }  // namespace
 
 std::shared_ptr<const Snapshot> SnapshotStore::take(const fs::path& source) {
-  // First, so that on a full disk the new copies have the room of the old.
+  // Copies from an earlier boot go first, so that on a full disk the new copies have their room.
   if (taken_.empty()) delete_copies(folder_, [](const std::string& id) { return !id.starts_with(boot_mark()); });
   for (int attempt = 0; attempt < most_copy_attempts; ++attempt) {
     const auto items = list_tree(source);

@@ -13,15 +13,15 @@ namespace cordon::plugins {
 struct Snapshot {
   // Names this copy.
   std::string id;
-  // Readable by everyone who can reach it.
+  // The copy's folder, readable by everyone who can reach it.
   std::string path;
   std::string version;
 };
 
-// Blocks on the disk. For one thread at a time.
+// Makes and deletes the copies. Blocks on the disk, and serves one thread at a time.
 class SnapshotStore {
  public:
-  // The folder is its own, and is created when first needed.
+  // `folder` is the store's own, and is created when first needed.
   explicit SnapshotStore(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   // Copies `source`, unless it has not changed since an earlier copy, also one from before a restart.

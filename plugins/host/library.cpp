@@ -17,7 +17,7 @@ constexpr int highest_exit_code = 255;
 
 Streams& streams_of(cordon_job* job) { return *static_cast<Streams*>(job->host); }
 
-// These throw only if the worker is gone. No exception may cross the library's frames, so that ends the process.
+// Streams throw only if the worker is gone. That ends the process, since no exception may cross the library's frames.
 std::size_t read_stdin(cordon_job* job, void* buffer, std::size_t size) noexcept {
   return streams_of(job).read({static_cast<char*>(buffer), size});
 }
@@ -33,7 +33,7 @@ void write_stream(cordon_job* job, int stream, const void* bytes, std::size_t si
 
 void flush_stdout(cordon_job* job) noexcept { streams_of(job).flush(); }
 
-// Leaves the value as its text, which the result points into.
+// Replaces the JSON value by its text, which the result points into.
 cordon_param to_param(boost::json::key_value_pair& entry) {
   cordon_param param{.name = entry.key_c_str()};
   auto& value = entry.value();
@@ -86,7 +86,7 @@ int Library::run(const Request& request, Streams& streams) const {
                  .flush = flush_stdout,
                  .host = &streams};
   const int exit_code = run_(&job);
-  // What it printed belongs to this job, not the next.
+  // What the library printed belongs to this job, not the next.
   std::fflush(stdout);
   // Masking would turn 256 into success.
   return exit_code >= 0 && exit_code <= highest_exit_code ? exit_code : highest_exit_code;

@@ -9,7 +9,7 @@ namespace cordon::plugin_host {
 // A library plugin, loaded for the life of the process.
 class Library {
  public:
-  // Runs its constructors and its start function. Throws, saying what its author must change.
+  // Runs the library's constructors and its start function. Throws, saying what its author must change.
   explicit Library(const char* path);
 
   // Gives the exit code, from 0 to 255.

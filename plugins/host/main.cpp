@@ -51,7 +51,7 @@ int main(int argc, char** argv) {
     std::fputs("usage: cordon-plugin-host LIBRARY\n", stderr);
     return EX_USAGE;
   }
-  // A library's last words before a crash are the useful ones.
+  // What a library prints just before a crash must not be lost in a buffer.
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
     return std::getenv("CORDON_RESIDENT") != nullptr ? serve_many(argv[1]) : serve_one(argv[1]);

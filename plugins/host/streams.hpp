@@ -16,7 +16,7 @@ namespace cordon::plugin_host {
 struct Request {
   JobId job{};
   std::uint32_t attempt = 0;
-  // A JSON object.
+  // The job's parameters, as a JSON object.
   std::string parameters;
 };
 
@@ -26,12 +26,12 @@ class Streams {
   // Returns 0 at the end of stdin.
   virtual std::size_t read(std::span<char> buffer) = 0;
   virtual void write_out(std::string_view bytes) = 0;
-  // Never held back, so that it survives a crash.
+  // Stderr is never buffered, so that it survives a crash.
   virtual void write_err(std::string_view bytes) = 0;
   virtual void flush() = 0;
 };
 
-// For one job on the process's own streams. It takes descriptor 1 for itself, and leaves stderr in its place.
+// One job on the process's own streams. Descriptor 1 is kept for the job's stdout, and stderr takes its place.
 class StandardStreams final : public Streams {
  public:
   StandardStreams();
@@ -52,7 +52,7 @@ class ResidentStreams final : public Streams {
 
   void announce_ready();
   void announce_failure(std::string_view why);
-  // Nothing when the worker has no more.
+  // Returns nothing when the worker has no more jobs.
   std::optional<Request> next_job();
   void end_job(JobId job, int exit_code);
 

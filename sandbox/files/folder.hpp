@@ -15,10 +15,10 @@ struct FolderEntry {
 };
 
 Fd open_folder(int parent, const char* name);
-// From the descriptor's position, in no order, and without "." and "..".
+// Lists the entries from the descriptor's position, in no order, and without "." and "..".
 std::vector<FolderEntry> list_folder(const Fd& folder);
 
-// These return false if something is left, as in a tree that is too deep.
+// Both removals return false if something is left, as in a tree that is too deep.
 bool empty_folder(int parent, const char* name);
 bool remove_folder(int parent, const char* name);
 

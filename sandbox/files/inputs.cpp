@@ -13,7 +13,7 @@
 namespace cordon::sandbox {
 namespace {
 
-// Below this, a copy is quicker than the new mount namespace that a mount needs.
+// For a smaller input, a copy is quicker than the new mount namespace that a mount needs.
 constexpr Bytes smallest_mounted_input = 8_MiB;
 constexpr std::size_t most_mounted_inputs = 500;
 constexpr mode_t read_only = 0444;

@@ -20,11 +20,11 @@ class Inputs {
 
   // Large files are mounted where they belong.
   [[nodiscard]] const std::vector<wire::Mount>& mounts() const { return mounts_; }
-  // What the others take, once copied.
+  // The space that the inputs which are not mounted take, once copied.
   [[nodiscard]] Space space() const { return space_; }
   [[nodiscard]] Bytes total_size() const { return total_size_; }
 
-  // Folders go to the owner.
+  // Copies the inputs into /job. Their folders belong to `owner`.
   void place(const Fd& job_folder, uid_t owner);
   // Whether the entry of the folder, which has this path in /job, is still the file that was placed there.
   [[nodiscard]] bool is_unchanged(const Fd& folder, const std::string& path) const;
@@ -45,7 +45,7 @@ class Inputs {
   const std::vector<JobFile>& files_;
   std::vector<bool> mounted_;
   std::vector<wire::Mount> mounts_;
-  // Nothing for an empty folder.
+  // The placed inputs by name. An empty folder has no identity.
   std::unordered_map<std::string_view, std::optional<Identity>> placed_;
   Space space_;
   Bytes total_size_;

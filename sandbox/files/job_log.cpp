@@ -5,11 +5,9 @@
 namespace cordon::sandbox {
 namespace {
 
-constexpr std::size_t last_words_size = 4096;
+constexpr std::size_t tail_size = 4096;
 
-std::string_view last_words(std::string_view text) {
-  return text.substr(text.size() - std::min(text.size(), last_words_size));
-}
+std::string_view tail_of(std::string_view text) { return text.substr(text.size() - std::min(text.size(), tail_size)); }
 
 }  // namespace
 
@@ -22,7 +20,7 @@ void JobLog::append(std::string_view bytes) {
   } else {
     publish();
     write(bytes);
-    memory_ = std::string(last_words(memory_)).append(last_words(bytes));
+    memory_ = std::string(tail_of(memory_)).append(tail_of(bytes));
   }
   size_ += size_of(bytes);
 }
@@ -43,6 +41,6 @@ Content JobLog::finish() {
   return {.path = file_.path, .size = size_};
 }
 
-bool JobLog::ends_near(std::string_view text) const { return last_words(memory_).contains(text); }
+bool JobLog::tail_contains(std::string_view text) const { return tail_of(memory_).contains(text); }
 
 }  // namespace cordon::sandbox

@@ -15,7 +15,7 @@ class JobLog {
 
   // Keeps what fits below the limit.
   void append(std::string_view bytes);
-  // Puts all that it has in its staging file, for those who follow the job.
+  // Writes the whole log so far to its staging file, for those who follow the job.
   void publish();
   Content finish();
 
@@ -23,8 +23,8 @@ class JobLog {
   [[nodiscard]] Bytes size() const { return size_; }
   [[nodiscard]] Bytes published() const { return written_; }
   [[nodiscard]] bool overflowed() const { return overflowed_; }
-  // Whether the job's last words hold this text.
-  [[nodiscard]] bool ends_near(std::string_view text) const;
+  // Whether the log's last 4 KiB hold this text.
+  [[nodiscard]] bool tail_contains(std::string_view text) const;
 
  private:
   void write(std::string_view bytes);

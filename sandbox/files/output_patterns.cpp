@@ -26,7 +26,7 @@ OutputPatterns::OutputPatterns(const std::vector<std::string>& patterns)
       const bool repeats = part == "**" && !parts.empty() && parts.back() == part;
       if (part != "." && !repeats) parts.emplace_back(part);
     }
-    // At the end it is every name, and a folder is kept whole anyway.
+    // A final "**" matches every name, as "*" does, and a folder is kept whole anyway.
     if (!parts.empty() && parts.back() == "**") parts.back() = "*";
   }
 }

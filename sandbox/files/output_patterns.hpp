@@ -27,15 +27,15 @@ class OutputPatterns {
     std::vector<std::uint32_t> ended;
     // A pattern names this file or folder, or one above it.
     bool whole = false;
-    // One that ends here has used no wildcard.
+    // A pattern that ends here has used no wildcard.
     bool literal = false;
   };
 
   Match top();
   Match enter(const Match& folder, const std::string& name);
-  // The job made what was entered. Until then, only the literal patterns that end there have matched.
+  // Notes that the job made the matched file. Without that, only literal patterns count as matched by it.
   void confirm(const Match& match);
-  // Those that have named nothing so far.
+  // The patterns that have matched nothing so far.
   [[nodiscard]] std::vector<std::string> unmatched() const;
 
  private:

@@ -47,7 +47,7 @@ class OutputWalk {
   }
 
  private:
-  // Returns whether it met anything that the job made.
+  // Returns whether the folder holds a match that the job made.
   bool walk(const Fd& folder, const std::vector<FolderEntry>& entries, const std::string& prefix,
             const OutputPatterns::Match& above, int depth) {
     bool made_any = false;

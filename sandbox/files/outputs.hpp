@@ -12,7 +12,7 @@
 namespace cordon::sandbox {
 
 struct KeptOutputs {
-  // Sorted by name.
+  // The kept files, sorted by name.
   std::vector<JobFile> files;
   // The first thing that was asked for and is not among the files.
   Reason fault = Reason::none;

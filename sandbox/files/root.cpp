@@ -23,7 +23,7 @@ constexpr auto writable_folders = std::to_array<std::pair<const char*, WritableF
     {{"job", owned}, {"home/job", owned}, {"tmp", sticky}, {"dev/shm", sticky}});
 
 bool is_in_writable_folder(const std::string& path) {
-  // It is a link to /tmp.
+  // /var/tmp is a link to /tmp.
   if (path.starts_with("/var/tmp/")) return true;
   return std::ranges::any_of(writable_folders, [&](const auto& folder) {
     return (path + "/").starts_with(fmt::format("/{}/", folder.first));
@@ -50,7 +50,7 @@ Root::Root(const wire::Setup& setup, const std::function<Fd()>& open_proc, RootP
               std::ranges::none_of(setup.system_paths, is_in_writable_folder);
   // Building moves a thread into the namespace for good.
   std::async(std::launch::async, [&] { build(setup, open_proc); }).get();
-  hand_to(::getuid());
+  set_owner(::getuid());
   scratch_.set_baseline();
 }
 
@@ -78,18 +78,18 @@ void Root::build(const wire::Setup& setup, const std::function<Fd()>& open_proc)
 
 bool Root::current() const { return std::ranges::all_of(stamps_, &HostStamp::current); }
 
-void Root::hand_to(uid_t user) {
-  if (user == last_user_ && handed_) return;
-  handed_ = false;
-  for (const auto& folder : folders_) folder.hand_to(user);
+void Root::set_owner(uid_t user) {
+  if (user == last_user_ && owner_set_) return;
+  owner_set_ = false;
+  for (const auto& folder : folders_) folder.set_owner(user);
   if (user < last_user_) {
-    // Its number may be shorter.
+    // A lower UID may have fewer digits.
     for (const Fd* file : {&passwd_, &group_}) checked(::ftruncate(file->get(), 0), "cannot write the job's user name");
   }
   last_user_ = user;
   rewrite_accounts(passwd_, fmt::format("root:x:0:0::/:/bin/sh\njob:x:{0}:{0}::{1}:/bin/sh\n", user, home));
   rewrite_accounts(group_, fmt::format("root:x:0:\njob:x:{}:\n", user));
-  handed_ = true;
+  owner_set_ = true;
 }
 
 Fd Root::open_job_folder() const { return open_folder(view_.get(), "job"); }
@@ -97,8 +97,8 @@ Fd Root::open_job_folder() const { return open_folder(view_.get(), "job"); }
 bool Root::empty_job_folder() const { return empty_folder(bare_.get(), "job"); }
 
 bool Root::reset() {
-  handed_ = false;
-  // Also in a root that will not serve again: unmounting a disk would first write out all that is on it.
+  owner_set_ = false;
+  // Folders are emptied even in a root that will not serve again, since unmounting a disk first writes out its files.
   for (auto& folder : folders_) {
     if (!(scratch_.in_memory() && folder.untouched()) && !folder.renew()) return false;
   }

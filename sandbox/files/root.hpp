@@ -36,20 +36,20 @@ class Root {
   Root(const wire::Setup& setup, const std::function<Fd()>& open_proc, RootPlan plan);
 
   [[nodiscard]] const RootPlan& plan() const { return plan_; }
-  // False once the host has changed under it.
+  // False once a host path that the root shows has been replaced.
   [[nodiscard]] bool current() const;
   // False if something is mounted inside a folder that is deleted after the job.
   [[nodiscard]] bool reusable() const { return reusable_; }
   [[nodiscard]] int mount_namespace() const { return namespace_.get(); }
   [[nodiscard]] Scratch& scratch() { return scratch_; }
 
-  void hand_to(uid_t user);
-  // As the job sees it, with what is mounted inside.
+  void set_owner(uid_t user);
+  // Opens /job as the job sees it, with what is mounted inside.
   [[nodiscard]] Fd open_job_folder() const;
   [[nodiscard]] bool job_folder_untouched() const { return folders_.front().untouched(); }
-  // For a process that stays. Returns false if something is left.
+  // Empties /job for a resident process. Returns false if something is left.
   bool empty_job_folder() const;
-  // Once the job's processes are gone. Returns false if the root cannot serve again.
+  // Renews the writable folders, once the job's processes are gone. Returns false if the root cannot serve again.
   bool reset();
 
  private:
@@ -62,12 +62,12 @@ class Root {
   // The job's root without any mount in it, so that deleting never crosses into one.
   Fd bare_;
   Fd view_;
-  // The first is /job.
+  // The first folder is /job.
   std::vector<WritableFolder> folders_;
   Fd passwd_;
   Fd group_;
   uid_t last_user_ = 0;
-  bool handed_ = false;
+  bool owner_set_ = false;
   std::vector<HostStamp> stamps_;
 };
 

@@ -15,7 +15,7 @@ namespace cordon::sandbox {
 namespace {
 
 // More than the folders, links and mount points of a root take.
-constexpr Space skeleton_space{1_MiB, 1024};
+constexpr Space root_layout_space{1_MiB, 1024};
 
 struct Occupancy {
   Space used;
@@ -38,11 +38,11 @@ Scratch::Scratch(const std::string& work_dir, std::optional<Space> disk) {
   if (disk) {
     try {
       const auto made =
-          make_scratch_disk(work_dir, disk->bytes + skeleton_space.bytes, disk->files + skeleton_space.files);
+          make_scratch_disk(work_dir, disk->bytes + root_layout_space.bytes, disk->files + root_layout_space.files);
       mount_ = mount_file_system(open_file_system("ext4"),
                                  {{"source", made.device}, {"noinit_itable", ""}, {"nobarrier", ""}},
                                  MOUNT_ATTR_NODEV | MOUNT_ATTR_NOATIME);
-      ballast_.reset(checked(::openat(mount_.get(), "ballast", O_WRONLY | O_CREAT | O_CLOEXEC, 0), "cannot write"));
+      padding_.reset(checked(::openat(mount_.get(), "padding", O_WRONLY | O_CREAT | O_CLOEXEC, 0), "cannot write"));
       return;
     } catch (const std::exception& failure) {
       // Memory is as safe and as bounded. A job that runs out of it is told why it had no disk.
@@ -53,8 +53,8 @@ Scratch::Scratch(const std::string& work_dir, std::optional<Space> disk) {
   mount_ = mount_file_system(context_,
                              {{"mode", "0755"},
                               {"huge", "never"},
-                              {"size", std::to_string(skeleton_space.bytes.count)},
-                              {"nr_inodes", std::to_string(skeleton_space.files)}},
+                              {"size", std::to_string(root_layout_space.bytes.count)},
+                              {"nr_inodes", std::to_string(root_layout_space.files)}},
                              MOUNT_ATTR_NODEV | MOUNT_ATTR_NOATIME);
 }
 
@@ -71,8 +71,8 @@ void Scratch::allow(Space space) {
                                        {"nr_inodes", std::to_string(baseline_.files + space.files)}});
   } else {
     const auto surplus = std::max(capacity_ - space.bytes, scratch_block).count;
-    checked(::ftruncate(ballast_.get(), surplus), "cannot resize the scratch disk");
-    checked(::fallocate(ballast_.get(), 0, 0, surplus), "cannot resize the scratch disk");
+    checked(::ftruncate(padding_.get(), surplus), "cannot resize the scratch disk");
+    checked(::fallocate(padding_.get(), 0, 0, surplus), "cannot resize the scratch disk");
   }
   allowed_ = space;
 }

@@ -21,17 +21,17 @@ struct Space {
 
 class Scratch {
  public:
-  // On a disk of this size in `work_dir`, if one is asked for and can be had.
+  // The space is a disk of this size in `work_dir`, if one is asked for and can be had, and else a tmpfs.
   Scratch(const std::string& work_dir, std::optional<Space> disk);
 
   [[nodiscard]] const Fd& mount() const { return mount_; }
-  [[nodiscard]] bool in_memory() const { return !ballast_; }
-  // Why it is in memory although a disk was asked for.
+  [[nodiscard]] bool in_memory() const { return !padding_; }
+  // Why the space is in memory although a disk was asked for.
   [[nodiscard]] const std::string& disk_failure() const { return disk_failure_; }
 
-  // What it holds now is not the job's.
+  // Notes what the file system holds now, which does not count against a job.
   void set_baseline();
-  // Beyond the baseline. A disk's number of files is fixed when it is made.
+  // Sets the space that a job has beyond the baseline. A disk's number of files is fixed when it is made.
   void allow(Space space);
   [[nodiscard]] Bytes used() const;
 
@@ -42,7 +42,7 @@ class Scratch {
   Fd context_;
   Fd mount_;
   // On a disk, a file out of the job's sight that takes up what the job may not.
-  Fd ballast_;
+  Fd padding_;
   std::string disk_failure_;
   Space baseline_;
   Bytes capacity_;

@@ -28,7 +28,7 @@ constexpr auto system_patterns = std::to_array<const char*>({
 });
 constexpr const char* local_configuration = "/usr/local/etc";
 constexpr std::array shared_devices{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"};
-// The first may hold a secret, and the others tell of other users.
+// The first of these paths may hold a secret, and the others tell of other users.
 constexpr std::array covered_proc_files{"/proc/cmdline", "/proc/keys", "/proc/key-users"};
 
 std::vector<std::string> expand(const char* pattern) {
@@ -61,7 +61,7 @@ SystemView::SystemView(const wire::Setup& setup, const std::vector<wire::Mount>&
              {"/proc/self/mounts", "/etc/mtab"},
              {"/tmp", "/var/tmp"}},
       hosts_(fmt::format("127.0.0.1 localhost\n::1 localhost ip6-localhost\n127.0.1.1 {}\n", sandbox_host_name)) {
-  // Installing a package changes it.
+  // Installing a package changes the time of /etc.
   stamps_.emplace_back("/etc", HostStamp::Watch::contents);
   const auto is_local = [](const std::string& path) { return path.starts_with(local_configuration); };
   if (std::ranges::none_of(setup.system_paths, is_local)) {
@@ -79,7 +79,7 @@ SystemView::SystemView(const wire::Setup& setup, const std::vector<wire::Mount>&
   for (const char* device : shared_devices) trees_.push_back({copy_tree(device, MOUNT_ATTR_NOEXEC), device});
   const MountOptions terminals{{"ptmxmode", "0666"}, {"mode", "0600"}, {"max", "32"}};
   trees_.push_back({mount_file_system(open_file_system("devpts"), terminals, MOUNT_ATTR_NOEXEC), "/dev/pts"});
-  // Read-only, so that a job cannot lower its oom_score_adj.
+  // /proc is read-only, so that a job cannot lower its oom_score_adj.
   constexpr unsigned inert = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC;
   trees_.push_back({mount_file_system(proc_context, {{"hidepid", "ptraceable"}}, inert), "/proc"});
   for (const char* file : covered_proc_files) covers_.push_back({empty_file(), file});

@@ -28,7 +28,7 @@ class HostStamp {
 
 class SystemView {
  public:
-  // Takes what it needs from the host, in whose mount namespace or a copy of it the caller must be.
+  // Copies the host's mounts. The caller must be in the host's mount namespace, or in a copy of it.
   SystemView(const wire::Setup& setup, const std::vector<wire::Mount>& mounts, bool network, Fd proc_context);
 
   // Fills the calling thread's root.

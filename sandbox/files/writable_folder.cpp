@@ -19,20 +19,20 @@ void WritableFolder::make() {
   checked(::mkdirat(parent_, name_, 0755), "cannot create a folder for the job");
   folder_ = open_folder(parent_, name_);
   if (kind_ == Kind::sticky) checked(::fchmod(folder_.get(), 01777), "cannot open a folder to the job");
-  // File times move in ticks, so a change just after this would not show against the present.
+  // File times move in ticks, so the folder is dated back: a change in the same tick would otherwise not show.
   const timespec past{std::time(nullptr) - 1, 0};
   checked(::futimens(folder_.get(), std::array{past, past}.data()), "cannot set a folder's times");
   as_made_ = state();
 }
 
-void WritableFolder::hand_to(uid_t user) const {
+void WritableFolder::set_owner(uid_t user) const {
   if (kind_ == Kind::owned) checked(::fchown(folder_.get(), user, user), "cannot give the job its folders");
 }
 
 WritableFolder::State WritableFolder::state() const {
   struct stat status{};
   checked(::fstat(folder_.get(), &status), "cannot examine a folder of the job's");
-  // ACLs are among these. Only its owner can set any on a sticky folder.
+  // Extended attributes include ACLs. On a sticky folder only the owner, the worker, can set any.
   const auto attributes = kind_ == Kind::owned ? ::flistxattr(folder_.get(), nullptr, 0) : 0;
   return {status.st_mode,         status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_atim.tv_sec,
           status.st_atim.tv_nsec, attributes};

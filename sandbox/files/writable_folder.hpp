@@ -12,15 +12,16 @@ namespace cordon::sandbox {
 
 class WritableFolder {
  public:
-  // It belongs to the job; or to the worker, with the mode of /tmp.
+  // An owned folder belongs to the job. A sticky one belongs to the worker, and has the mode of /tmp.
   enum class Kind : std::uint8_t { owned, sticky };
 
   WritableFolder(int parent, const char* name, Kind kind);
 
-  void hand_to(uid_t user) const;
-  // Proof only in a tmpfs, where a folder's size counts its entries. Elsewhere a job could cover its tracks.
+  void set_owner(uid_t user) const;
+  // The answer is sure only in a tmpfs, where a folder's size counts its entries. Elsewhere a job could reset the
+  // times.
   [[nodiscard]] bool untouched() const { return state() == as_made_; }
-  // Deletes it and makes it anew. Returns false if something in it cannot be deleted.
+  // Deletes the folder and makes it anew. Returns false if something in it cannot be deleted.
   bool renew();
 
  private:

@@ -8,7 +8,7 @@
 
 namespace cordon::sandbox {
 
-// Those that this process lacks, named as in a systemd unit.
+// The needed capabilities that this process lacks, named as in a systemd unit.
 std::vector<std::string> missing_capabilities();
 
 // Takes the id as user and group. Whatever this process or its children then execute gets no capability.

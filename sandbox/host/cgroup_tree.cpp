@@ -55,7 +55,7 @@ wire::CgroupFolders subgroup(wire::CgroupFolders group, const std::string& name)
 
 void make_groups(const wire::CgroupFolders& group) {
   for (const auto& folder : distinct_folders(group)) {
-    // It exists if it holds a process that an earlier supervisor could not kill.
+    // The group already exists if it holds a process that an earlier supervisor could not kill.
     if (::mkdir(folder.c_str(), 0755) < 0 && errno != EEXIST) throw_errno("cannot create " + folder.string());
   }
 }

@@ -31,7 +31,7 @@ namespace fs = std::filesystem;
 
 struct Layer {
   std::string_view name;
-  // Says what it found, or throws.
+  // A check returns what it found, or throws.
   std::string (*examine)(const HostOptions& options);
   std::string_view fix;
 };
@@ -50,7 +50,7 @@ std::string examine_capabilities(const HostOptions& /*options*/) {
 }
 
 std::string examine_namespaces(const HostOptions& /*options*/) {
-  // They end with the thread.
+  // The trial namespaces end with their thread.
   std::async(std::launch::async, [] {
     checked(::unshare(CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWUTS), "cannot create them");
   }).get();
@@ -100,7 +100,7 @@ constexpr Layer cgroup_layer{
     "`systemd-run --scope -p Delegate=yes cordond`; a container needs a writable /sys/fs/cgroup"};
 constexpr Layer uid_layer{"UIDs", examine_uids,
                           "set first_uid and uid_count under [sandbox] to a free range, with 64 ids for each worker"};
-// Host examines these, and finds out about the two above by claiming them.
+// Host runs these checks. It finds out about cgroups and UIDs by claiming them.
 constexpr auto examined_layers = std::to_array<Layer>({
     {"kernel", examine_kernel, "use Linux 5.19 or later"},
     {"capabilities", examine_capabilities, "run cordond as root, or with AmbientCapabilities= as its unit does"},

@@ -49,7 +49,7 @@ std::string explain_spawn_failure(int error_number);
 class Host {
  public:
   // Ends whatever an earlier supervisor of this state folder left. Throws, naming the layer and its fix, if the host
-  // cannot provide one. Call it before starting any thread.
+  // cannot provide one. Construct a Host before starting any thread.
   explicit Host(HostOptions options);
   // Kills what is left in the cgroups and removes them, giving up on a process that will not die within a second.
   ~Host();

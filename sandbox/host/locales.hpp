@@ -8,9 +8,9 @@ namespace cordon::sandbox {
 
 inline constexpr const char* host_locales = "/usr/lib/locale";
 
-// Makes the copy below `work_dir`. Without one, jobs see the host's folder and only start more slowly.
+// Copies the locales to below `work_dir`. Without a copy, jobs see the host's folder and only start more slowly.
 void pack_locales(const std::filesystem::path& work_dir);
-// Empty if there is no copy, or the host's locales have changed since.
+// The copy's path. Empty if there is no copy, or the host's locales have changed since.
 std::filesystem::path packed_locales(const std::filesystem::path& work_dir);
 
 }  // namespace cordon::sandbox

@@ -19,7 +19,7 @@ constexpr Bytes left_for_the_store = 256_MiB;
 void format_image(const Fd& image, std::int64_t files) {
   const auto program = find_mkfs();
   if (program.empty()) throw Error(Code::internal, "mkfs.ext4 is not installed");
-  // Nothing on it outlives a crash, so it needs no journal and no spare superblocks. Discarding would free its space.
+  // A scratch disk outlives no crash, so it needs no journal and no spare superblocks. Discarding would free its space.
   run_system_tool(
       program,
       {"-qF", "-b4096", "-I256", "-m0", "-N", std::to_string(files), "-O^has_journal,^resize_inode,sparse_super2",
@@ -59,7 +59,7 @@ ScratchDisk make_scratch_disk(const std::filesystem::path& folder, Bytes space, 
   const Fd image = open_file(folder, O_TMPFILE | O_RDWR);
   checked(::ftruncate(image.get(), size.count), "cannot size a disk image");
   format_image(image, files);
-  // After mkfs, which punches holes where it wants zeros.
+  // The space is reserved after mkfs, which punches holes where it wants zeros.
   checked(::fallocate(image.get(), 0, 0, size.count), "cannot reserve space for a disk image");
   return attach_image(image);
 }

@@ -13,7 +13,7 @@ namespace cordon::sandbox {
 
 inline constexpr const char* loop_control = "/dev/loop-control";
 
-// Empty if e2fsprogs is not installed.
+// The path of mkfs.ext4. Empty if e2fsprogs is not installed.
 std::filesystem::path find_mkfs();
 
 struct ScratchDisk {

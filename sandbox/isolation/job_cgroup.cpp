@@ -46,7 +46,7 @@ JobCgroup::JobCgroup(wire::CgroupFolders slot)
       cpu_usage_(open_file(slot_.cpuacct + (slot_.unified ? "/cpu.stat" : "/cpuacct.usage"), O_RDONLY)) {}
 
 void JobCgroup::prepare(const Limits& limits) {
-  // If these were read when the last job's processes were gone, they have not changed.
+  // The fork and OOM counters have not changed if they were read when the last job's processes were gone.
   if (state_ == State::used) {
     take_refused_forks();
     if (memory_events_ && oom_killed()) memory_limit_ = {};
@@ -76,7 +76,7 @@ void JobCgroup::limit_cpu_rate(std::int64_t millicores) {
 }
 
 bool JobCgroup::memory_group_is_clean() const {
-  // This lowers the peak to what is still charged, except with v2 before Linux 6.12, where it fails.
+  // The write lowers the peak to what is still charged, except with v2 before Linux 6.12, where it fails.
   [[maybe_unused]] const auto reset = ::pwrite(memory_peak_.get(), "0", 1, 0);
   return peak_memory() <= peak_resolution;
 }
@@ -91,7 +91,7 @@ void JobCgroup::make_memory_group(Bytes limit) {
     set_control(file("memory.max"), bytes);
     set_control(file("memory.oom.group"), "1");
     if (has_control(file("memory.swap.max")) || host_has_swap()) set_control(file("memory.swap.max"), "0");
-    birthplace_ = open_file(memory_group_, O_PATH | O_DIRECTORY);
+    cgroup_dir_fd_ = open_file(memory_group_, O_PATH | O_DIRECTORY);
     memory_peak_ = Fd(::open(file("memory.peak").c_str(), O_RDWR | O_CLOEXEC));
     if (!memory_peak_) memory_peak_ = open_file(file("memory.peak"), O_RDONLY);
     memory_events_ = open_file(file("memory.events"), O_RDONLY);
@@ -102,7 +102,7 @@ void JobCgroup::make_memory_group(Bytes limit) {
     }
     set_control(file("memory.swappiness"), "0");
     // Unlike cgroup.procs, `tasks` takes no lock on the whole machine's forks.
-    memory_entrance_ = open_file(file("tasks"), O_WRONLY);
+    tasks_fd_ = open_file(file("tasks"), O_WRONLY);
     memory_peak_ = open_file(file("memory.max_usage_in_bytes"), O_RDWR);
     memory_events_ = open_file(file("memory.oom_control"), O_RDWR);
     // A group inherits oom_kill_disable, under which a job that is out of memory would hang.
@@ -113,12 +113,12 @@ void JobCgroup::make_memory_group(Bytes limit) {
 
 void JobCgroup::remove_memory_group() {
   memory_limit_ = {};
-  for (auto* file : {&birthplace_, &memory_entrance_, &memory_peak_, &memory_events_}) file->reset();
-  // If this fails, the supervisor removes it with the slot.
+  for (auto* file : {&cgroup_dir_fd_, &tasks_fd_, &memory_peak_, &memory_events_}) file->reset();
+  // If rmdir fails, the supervisor removes the group with the slot.
   if (!memory_group_.empty()) ::rmdir(std::exchange(memory_group_, {}).c_str());
 }
 
-void JobCgroup::admit_thread() const {
+void JobCgroup::attach_thread() const {
   for (const auto& folder : distinct_folders(slot_)) {
     if (folder != slot_.memory) set_control(folder / "tasks", "0");
   }

@@ -14,29 +14,29 @@ class JobCgroup {
  public:
   explicit JobCgroup(wire::CgroupFolders slot);
 
-  // For a new sandbox, while the group holds no process. Every figure starts from here.
+  // Sets the limits and resets the figures for a new sandbox. The group must hold no process.
   void prepare(const Limits& limits);
   void limit_cpu_rate(std::int64_t millicores);
   void remove_memory_group();
 
-  // A process is born into a v2 group, given by this descriptor; it is -1 with v1.
-  [[nodiscard]] int birthplace() const { return birthplace_.get(); }
-  // A process joins the v1 memory group by writing 0 to this; it is -1 with v2.
-  [[nodiscard]] int entrance() const { return memory_entrance_.get(); }
+  // The v2 group's folder, for CLONE_INTO_CGROUP; -1 with v1.
+  [[nodiscard]] int cgroup_dir_fd() const { return cgroup_dir_fd_.get(); }
+  // The v1 memory group's `tasks` file, which a process joins by writing 0; -1 with v2.
+  [[nodiscard]] int tasks_fd() const { return tasks_fd_.get(); }
   // With v1, the calling thread joins the other groups for good, so that its children need not.
-  void admit_thread() const;
-  // Waits until this many admitted threads are left, and leaves them out of the job's count from now on.
+  void attach_thread() const;
+  // Waits until this many attached threads are left, and leaves them out of the job's count from now on.
   void expect_threads(std::size_t count);
 
-  // Zombies count.
+  // Zombies count as processes.
   [[nodiscard]] bool has_processes() const;
-  // Never reset: use differences.
+  // The CPU clock is never reset: use differences.
   [[nodiscard]] Duration cpu_clock() const;
   [[nodiscard]] Bytes peak_memory() const;
   [[nodiscard]] bool oom_killed() const;
-  // Since the last call.
+  // Whether a fork was refused since the last call.
   bool take_refused_forks();
-  // The job's processes are gone, and since then it has been asked about forks and has shown no OOM kill.
+  // The job's processes are gone, and since then the fork counter was read and no OOM kill was seen.
   void note_clean_end() { state_ = State::ended_cleanly; }
   void note_start() { state_ = State::used; }
 
@@ -59,8 +59,8 @@ class JobCgroup {
   std::string memory_group_;
   std::uint64_t groups_made_ = 0;
   Bytes memory_limit_;
-  Fd birthplace_;
-  Fd memory_entrance_;
+  Fd cgroup_dir_fd_;
+  Fd tasks_fd_;
   Fd memory_peak_;
   Fd memory_events_;
 };

@@ -34,7 +34,7 @@ namespace {
   return result;
 }
 
-// Past glibc's wrappers, which would change the user of every thread of the worker.
+// A raw system call, since glibc's wrappers would change the user of every thread of the worker.
 template <class First = long, class Second = long, class Third = long>
 long keyed_call(std::uint64_t key, long number, First first = 0, Second second = 0, Third third = 0) {
   return ::syscall(number, first, second, third, 0L, 0L, key);
@@ -56,8 +56,8 @@ Launcher::Launcher(SyscallPolicy policy, const PidNamespace& pids, const JobCgro
   auto listener = confined.get_future();
   thread_ = std::thread([this, &pids, &cgroup, confined = std::move(confined)]() mutable {
     try {
-      pids.adopt_children();
-      cgroup.admit_thread();
+      pids.use_for_children();
+      cgroup.attach_thread();
       confined.set_value(load_seccomp_filters(policy_, key_));
     } catch (...) {
       confined.set_exception(std::current_exception());
@@ -93,9 +93,9 @@ void Launcher::serve() {
     clone_args arguments{.flags = CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID,
                          .parent_tid = reinterpret_cast<std::uintptr_t>(&pid_),
                          .exit_signal = SIGCHLD};
-    if (launch_.cgroup_birthplace >= 0) {
+    if (launch_.cgroup_dir_fd >= 0) {
       arguments.flags |= CLONE_INTO_CGROUP;
-      arguments.cgroup = static_cast<std::uint64_t>(launch_.cgroup_birthplace);
+      arguments.cgroup = static_cast<std::uint64_t>(launch_.cgroup_dir_fd);
     }
     const long result = keyed_clone3(&arguments, key_);
     if (result == 0) become_job();
@@ -112,7 +112,7 @@ void Launcher::serve() {
     failure_ = {LaunchFailure::Kind::set_up, errno, name};
     while (true) ::syscall(SYS_exit_group, 1);
   };
-  if (launch_.cgroup_entrance >= 0) step("join its cgroup", ::write(launch_.cgroup_entrance, "0", 1));
+  if (launch_.tasks_fd >= 0) step("join its cgroup", ::write(launch_.tasks_fd, "0", 1));
   step("leave the worker's process group", keyed_call(key_, SYS_setpgid));
   for (const int each : launch_.namespaces) step("enter its namespaces", keyed_call(key_, SYS_setns, each));
   step("enter its root", keyed_call(key_, SYS_chroot, Root::chroot_path));

@@ -1,5 +1,5 @@
 // Starts jobs' processes. A seccomp filter belongs to a thread and passes to its children, so a worker keeps one
-// confined thread for each policy in use. It does nothing but vfork; the child walks into its sandbox and executes.
+// confined thread for each policy in use. The thread only vforks; the child enters its sandbox and executes.
 #pragma once
 
 #include <semaphore.h>
@@ -18,14 +18,14 @@
 
 namespace cordon::sandbox {
 
-// Everything is made beforehand, since the child shares the worker's memory and must not allocate.
+// What a job's process starts with. It is made beforehand: the child shares the worker's memory and must not allocate.
 struct Launch {
   uid_t user = 0;
-  int cgroup_birthplace = -1;
-  int cgroup_entrance = -1;
+  int cgroup_dir_fd = -1;
+  int tasks_fd = -1;
   std::array<int, 3> namespaces{};
   int landlock_ruleset = -1;
-  // They become descriptors 0 and up. Each is above 3.
+  // The job's descriptors 0 and up are copies of these, each of which is above 3.
   std::vector<int> descriptors;
   rlimit open_files{};
   // The files to try, in order.
@@ -50,9 +50,9 @@ class Launcher {
 
   // Returns at once. The caller gets SIGCHLD when the process has ended, or could not be created.
   void start(Launch launch);
-  // 0 until the process exists, and -1 if it never will.
+  // The job's PID: 0 until the process exists, and -1 if it never will.
   [[nodiscard]] pid_t pid() const { return pid_; }
-  // Valid once the process has ended.
+  // Why the process did not execute its command. Valid once it has ended.
   [[nodiscard]] const LaunchFailure& failure() const { return failure_; }
 
   [[nodiscard]] const SyscallPolicy& policy() const { return policy_; }

@@ -23,7 +23,7 @@ bool has_system_v_objects() {
   shm_info segments{};
   seminfo semaphores{};
   msginfo queues{};
-  // These fail only in a kernel that has no such objects.
+  // The three queries fail only in a kernel that has no System V IPC.
   ::shmctl(0, SHM_INFO, reinterpret_cast<shmid_ds*>(&segments));
   ::semctl(0, 0, SEM_INFO, &semaphores);
   ::msgctl(0, MSG_INFO, reinterpret_cast<msqid_ds*>(&queues));
@@ -74,7 +74,7 @@ bool Namespaces::has_seen_traffic() const {
   return first_digit != '0';
 }
 
-// It grows with each POSIX message queue.
+// The size of the mqueue folder grows with each POSIX message queue.
 off_t Namespaces::queue_folder_size() const {
   struct stat status{};
   if (queue_folder_) checked(::fstat(queue_folder_.get(), &status), "cannot examine the message queues");

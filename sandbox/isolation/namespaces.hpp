@@ -1,5 +1,5 @@
 // The network, IPC and UTS namespaces of a worker's jobs. New ones cost more than a small job does, so they serve
-// until a job leaves a trace in them. The thread that owns this lives in them, to look for traces.
+// until a job leaves a trace in them. The owning thread stays in them, to look for traces.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +13,7 @@ class Namespaces {
   // Threads that are started later share the UTS namespace.
   Namespaces();
 
-  // Call it once a job's processes are gone.
+  // Replaces the namespaces that a job has used. The job's processes must be gone.
   void replace_if_used();
 
   [[nodiscard]] int network(bool of_host) const { return (of_host ? host_network_ : network_).get(); }

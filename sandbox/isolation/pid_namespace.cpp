@@ -19,14 +19,14 @@
 namespace cordon::sandbox {
 namespace {
 
-[[noreturn]] void be_init(int requests) noexcept {
+[[noreturn]] void run_init(int requests) noexcept {
   ::dup2(requests, STDIN_FILENO);
   ::close_range(STDERR_FILENO + 1, ~0U, 0);
   ::prctl(PR_SET_NAME, "cordon-init");
   keep_only_kill();
-  // For when it has been stopped, and cannot see the end of the file.
+  // The death signal ends a PID 1 that has been stopped, and cannot see the end of the file.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // The kernel then reaps its children.
+  // With SIGCHLD ignored, the kernel reaps the orphans.
   std::signal(SIGCHLD, SIG_IGN);
   for (char number = 0; TEMP_FAILURE_RETRY(::read(STDIN_FILENO, &number, 1)) == 1;) {
     ::kill(-1, number);
@@ -41,21 +41,21 @@ PidNamespace::PidNamespace() {
   std::array<int, 2> ends{};
   checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot create a socket pair");
   requests_.reset(ends[0]);
-  const Fd far_end(ends[1]);
+  const Fd child_end(ends[1]);
   const Fd own = open_file("/proc/self/ns/pid", O_RDONLY);
   checked(::unshare(CLONE_NEWPID), "cannot create a PID namespace");
   init_ = checked(::fork(), "cannot start PID 1 of the sandbox");
   if (init_ == 0) {
     // kill(-1) from anywhere else would reach the whole machine.
     if (::getpid() != 1) std::abort();
-    be_init(far_end.get());
+    run_init(child_end.get());
   }
   namespace_ = open_file("/proc/self/ns/pid_for_children", O_RDONLY);
-  // Otherwise this thread could start no other.
+  // A thread whose children go to another PID namespace can start no thread.
   checked(::setns(own.get(), CLONE_NEWPID), "cannot return to the worker's PID namespace");
 }
 
-void PidNamespace::adopt_children() const {
+void PidNamespace::use_for_children() const {
   checked(::setns(namespace_.get(), CLONE_NEWPID), "cannot enter the sandbox's PID namespace");
 }
 
@@ -70,7 +70,7 @@ void PidNamespace::signal_all(int number) const {
 
 Fd PidNamespace::open_proc() const {
   // A /proc shows the namespace of the process that opened its context, so a child does that, in our descriptor table.
-  adopt_children();
+  use_for_children();
   const auto open_context = [](void* result) {
     const int context = ::fsopen("proc", FSOPEN_CLOEXEC);
     *static_cast<int*>(result) = context < 0 ? -errno : context;

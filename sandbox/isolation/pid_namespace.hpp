@@ -15,17 +15,17 @@ struct WorkerFault {
 
 class PidNamespace {
  public:
-  // Forks: call it before starting any thread.
+  // Forks, so it must be constructed before any thread starts.
   PidNamespace();
 
-  // From now on, the calling thread's children are born in the namespace.
-  void adopt_children() const;
-  // Reaches every process at once, so that none escapes by forking. Throws WorkerFault if PID 1 is gone.
+  // From now on, the calling thread's children start in the namespace.
+  void use_for_children() const;
+  // Signals every process at once, so that none escapes by forking. Throws WorkerFault if PID 1 is gone.
   void signal_all(int number) const;
-  // A context for mounting its /proc. The calling thread's later children are born in the namespace.
+  // A context for mounting the namespace's /proc. The calling thread's later children start in the namespace.
   [[nodiscard]] Fd open_proc() const;
   [[nodiscard]] pid_t init() const { return init_; }
-  // Blocks until every process in it is gone.
+  // Ends the namespace, and blocks until every process in it is gone.
   void end() const;
 
  private:

@@ -103,7 +103,7 @@ void guard_sockets(Filter& guard) {
 
 // Ways in which a job could make its worker wait.
 void guard_worker(Filter& guard) {
-  // These hold a pipe's lock while they wait for a socket, and then even a non-blocking read of the job's output waits.
+  // splice and sendfile hold a pipe's lock while they wait for a socket, which blocks any read of the job's output.
   // A file that is read at an offset is no socket. On EINVAL, programs copy by themselves.
   guard.add("splice", SCMP_ACT_ERRNO(EINVAL));
   guard.add("sendfile", SCMP_ACT_ERRNO(EINVAL), {{2, SCMP_CMP_EQ, 0, 0}});
@@ -185,9 +185,9 @@ Fd load_seccomp_filters(const SyscallPolicy& policy, std::uint64_t key) {
   return Fd(allowlist.load(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
 }
 
-std::optional<std::string> hear_syscall(int listener, wire::SeccompProfile profile, std::set<std::string>& learned) {
+std::optional<std::string> receive_syscall(int listener, wire::SeccompProfile profile, std::set<std::string>& learned) {
   seccomp_notif call{};
-  // It fails if a signal has interrupted the call, which then was not made.
+  // The ioctl fails if a signal has interrupted the job's call, which then was not made.
   if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) return std::nullopt;
   auto name = syscall_name(call.data);
   if (profile != wire::SeccompProfile::learn) return name;

@@ -18,17 +18,17 @@ namespace cordon::sandbox {
 
 struct SyscallPolicy {
   wire::SeccompProfile profile = wire::SeccompProfile::standard;
-  // Each has passed check_extra_syscall().
+  // Further calls to allow. Each has passed check_extra_syscall().
   std::vector<std::string> extra;
 
   bool operator==(const SyscallPolicy&) const = default;
 };
 
-// Confines the calling thread, and returns the listener that hears of the calls which end a job.
+// Confines the calling thread, and returns the listener that is notified of the calls which end a job.
 Fd load_seccomp_filters(const SyscallPolicy& policy, std::uint64_t key);
 
 // For a listener that is readable. Returns the name of a call that must end the job, whose caller stays blocked. With
 // the learn profile, an ordinary call goes ahead and is added to `learned`.
-std::optional<std::string> hear_syscall(int listener, wire::SeccompProfile profile, std::set<std::string>& learned);
+std::optional<std::string> receive_syscall(int listener, wire::SeccompProfile profile, std::set<std::string>& learned);
 
 }  // namespace cordon::sandbox

@@ -63,7 +63,7 @@ struct Reply {
 // Reads one process's replies, in pieces of any size, and holds no more than a line or a failure's reason.
 class ReplyReader {
  public:
-  // Call it as each job is sent.
+  // Names the job that was just sent, whose replies come next.
   void expect(JobId job) { job_ = job; }
 
   // False while the process is starting: if it ends then, it failed to start.

@@ -17,8 +17,8 @@ inline timespec to_timespec(Duration duration) {
 class Alarm {
  public:
   // Returns a descriptor that is readable at that time, or earlier.
-  int ring_by(Instant time, Instant now) {
-    // Setting it anew is cheaper than being woken early.
+  int set_for(Instant time, Instant now) {
+    // Setting the timer anew is cheaper than being woken early.
     if (time < set_for_ || set_for_ <= now + (time - now) * 3 / 4) {
       const itimerspec setting{.it_value = to_timespec(time.time_since_epoch())};
       checked(::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &setting, nullptr), "cannot set a timer");

@@ -44,7 +44,7 @@ void Attempt::start() {
     sandbox_.place(run_, inputs_);
     if (run_.resident) resident_.emplace(run_);
     watch_.begin(sandbox_.cgroup().cpu_clock());
-    sandbox_.start(run_, resident_ ? resident_->far_end() : -1);
+    sandbox_.start(run_, resident_ ? resident_->child_end() : -1);
   }
   if (!resident_) return;
   resident_->begin(run_);
@@ -96,7 +96,7 @@ void Attempt::handle_events(Instant wake, Instant now) {
                     pollfd{sandbox_.pipe(wire::Stream::err), POLLIN, 0},
                     pollfd{sandbox_.syscall_events(), POLLIN, 0},
                     pollfd{sandbox_.child_events(), POLLIN, 0},
-                    pollfd{worker_.alarm.ring_by(wake, now), POLLIN, 0}};
+                    pollfd{worker_.alarm.set_for(wake, now), POLLIN, 0}};
   poll_until(events, Instant::max(), now);
 
   const auto& [replies, orders, out, err, syscalls, children, alarm] = events;
@@ -104,7 +104,7 @@ void Attempt::handle_events(Instant wake, Instant now) {
   if (out.revents != 0) logs_.read_pipe(wire::Stream::out);
   if (err.revents != 0) logs_.read_pipe(wire::Stream::err);
   if (replies.revents != 0) exchange_.receive();
-  if (const auto name = syscalls.revents != 0 ? hear_syscall(syscalls.fd, run_.seccomp, learned_) : std::nullopt) {
+  if (const auto name = syscalls.revents != 0 ? receive_syscall(syscalls.fd, run_.seccomp, learned_) : std::nullopt) {
     verdict_.made_blocked_call(*name);
     watch_.stop(0s);
   }
@@ -122,7 +122,7 @@ void Attempt::end_processes() {
   auto& keep = result_.resident_kept;
   const auto can_keep = [&] {
     return exchange_.exit_code() && exchange_.open() && !verdict_.failed() && outcome.limits_hit.bits == 0 &&
-           !sandbox_.status() && !resident_->worn_out() && sandbox_.root().reusable();
+           !sandbox_.status() && !resident_->reached_max_jobs() && sandbox_.root().reusable();
   };
   keep = can_keep() && resident_->has_read_all() && !worker_.channel.take_eviction();
   if (!keep && !worker_.kill_processes()) {
@@ -155,7 +155,7 @@ void Attempt::judge_end() {
   // finish. Written files have been part of the job's memory, so its peak shows whether its complaint can be true.
   const auto fillable = std::min(run_.limits.disk(), run_.limits.memory());
   if (status != 0 && !outcome.limits_hit.contains(Limit::disk) && outcome.peak_memory.count >= fillable.count / 2 &&
-      logs_.err.ends_near("No space left on device")) {
+      logs_.err.tail_contains("No space left on device")) {
     verdict_.filled_disk(Scratch::Shortage::bytes);
   }
   if (!exit_code && sandbox_.launch_failure().kind != LaunchFailure::Kind::none) {

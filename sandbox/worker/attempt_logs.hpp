@@ -20,7 +20,7 @@ class AttemptLogs {
     std::optional<Channel::BlockingSection> blocking;
     if (log.size() + size_of(bytes) > inline_file_limit) blocking.emplace(worker_.channel);
     log.append(bytes);
-    if (log.overflowed()) verdict_.flooded(log.name());
+    if (log.overflowed()) verdict_.exceeded_output_limit(log.name());
   }
 
   // Returns false once the pipe is empty or its log is full.

@@ -21,7 +21,7 @@ ResidentProcess::ResidentProcess(const wire::Run& first)
   std::array<int, 2> ends{};
   checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot create a socket pair");
   socket_.reset(ends[0]);
-  far_end_.reset(ends[1]);
+  child_end_.reset(ends[1]);
 }
 
 bool ResidentProcess::fits(const wire::Run& run) const {
@@ -65,7 +65,7 @@ bool ResidentProcess::send_more() {
 
 Bytes ResidentProcess::unread() const {
   int count = 0;
-  checked(::ioctl(far_end_.get(), FIONREAD, &count), "cannot examine a resident process's socket");
+  checked(::ioctl(child_end_.get(), FIONREAD, &count), "cannot examine a resident process's socket");
   return {count};
 }
 

@@ -15,10 +15,10 @@ class ResidentProcess {
   explicit ResidentProcess(const wire::Run& first);
 
   [[nodiscard]] int socket() const { return socket_.get(); }
-  [[nodiscard]] int far_end() const { return far_end_.get(); }
-  // Whether the job asks for the sandbox that this process has.
+  [[nodiscard]] int child_end() const { return child_end_.get(); }
+  // Whether the job asks for the sandbox that the resident process has.
   [[nodiscard]] bool fits(const wire::Run& run) const;
-  [[nodiscard]] bool worn_out() const { return jobs_ >= first_.resident->max_jobs; }
+  [[nodiscard]] bool reached_max_jobs() const { return jobs_ >= first_.resident->max_jobs; }
   [[nodiscard]] Duration idle_timeout() const { return first_.resident->idle_timeout; }
 
   void begin(const wire::Run& run);
@@ -26,14 +26,14 @@ class ResidentProcess {
   // Never blocks. Returns false if the process has shut its socket down.
   bool send_more();
   [[nodiscard]] bool has_read_all() const { return !has_more_to_send() && unread() == Bytes{}; }
-  // It served an earlier job and has not looked at this one, which another process can therefore take.
+  // The process served an earlier job and has read nothing of the current one, so another process can take that.
   [[nodiscard]] bool never_began() const { return jobs_ > 1 && unread() == sent_; }
 
   resident::ReplyReader replies;
 
   // The cgroup's CPU clock when the last job ended. What the process uses between jobs counts for the next.
   Duration cpu_mark{};
-  // Its memory figures are the process's, so among very short jobs they are not read for each.
+  // Memory figures belong to the process, so among very short jobs they are not read for each job.
   Instant next_inspection;
   Bytes peak_memory;
 
@@ -42,8 +42,8 @@ class ResidentProcess {
 
   wire::Run first_;
   Fd socket_;
-  // Kept open to see how much the process has read.
-  Fd far_end_;
+  // The process's end of the socket, kept open to see how much it has read.
+  Fd child_end_;
   std::uint32_t jobs_ = 0;
   std::string buffer_;
   std::string_view unsent_;

@@ -73,7 +73,7 @@ RootPlan plan_root(const wire::Run& run, const Inputs& inputs) {
   // Files in memory must leave the job room to run, or a full disk would show as an OOM kill.
   const auto needed = inputs.space();
   if (run.limits.disk().count > run.limits.memory().count / 2 || needed.bytes > most_inputs_in_memory) {
-    // In large steps, so that one disk serves jobs with different inputs.
+    // The inputs' space is rounded far up, so that one disk serves jobs with different inputs.
     const Space rounded{{round_up(needed.bytes.count + 1, (32_MiB).count)}, round_up(needed.files + 1, 1024)};
     plan.disk = space_for(run.limits, rounded);
   }
@@ -104,7 +104,7 @@ void Sandbox::open(const wire::Run& run, const Inputs& inputs) {
   open_ = true;
   user_ = next_user();
   ++opened_;
-  root().hand_to(user_);
+  root().set_owner(user_);
   cgroup_.prepare(last_limits_ = run.limits);
 }
 
@@ -112,7 +112,7 @@ uid_t Sandbox::next_user() const { return setup_.first_uid + 1 + static_cast<uid
 
 void Sandbox::get_ready() noexcept {
   try {
-    if (!roots_.empty()) root().hand_to(next_user());
+    if (!roots_.empty()) root().set_owner(next_user());
     cgroup_.prepare(last_limits_);
     make_pipes();
   } catch (const std::exception&) {
@@ -159,7 +159,7 @@ Sandbox::Pipe Sandbox::make_pipe() {
   checked(::pipe2(ends.data(), O_CLOEXEC), "cannot create a pipe");
   Pipe pipe{Fd(ends[0]), Fd(ends[1])};
   checked(::fcntl(ends[0], F_SETFL, O_NONBLOCK), "cannot set up a pipe");
-  // So that the job can open /dev/stdout.
+  // The pipe's mode lets the job open /dev/stdout.
   checked(::fchmod(ends[0], 0666), "cannot set up a pipe");
   return pipe;
 }
@@ -175,8 +175,8 @@ void Sandbox::start(const wire::Run& run, int resident_socket) {
   if (resident) pipes_[1] = {};
   Launch launch{
       .user = user_,
-      .cgroup_birthplace = cgroup_.birthplace(),
-      .cgroup_entrance = cgroup_.entrance(),
+      .cgroup_dir_fd = cgroup_.cgroup_dir_fd(),
+      .tasks_fd = cgroup_.tasks_fd(),
       .namespaces = {namespaces_.network(run.network), namespaces_.ipc(), root().mount_namespace()},
       .landlock_ruleset = run.network ? socket_scope_.get() : -1,
       .descriptors = {standard_input_.get(), pipes_[0].write_end.get(), pipes_[resident ? 0 : 1].write_end.get()},
@@ -212,7 +212,7 @@ void Sandbox::reap() {
   for (int status = 0; const pid_t ended = ::waitpid(-1, &status, WNOHANG | __WALL);) {
     if (ended < 0 || ended == pids_.init()) throw WorkerFault{"PID 1 of the sandbox was killed"};
     if (ended != launchers_.front().pid()) continue;
-    // That is also how a job ends when PID 1 dies, which this would find out.
+    // SIGKILL is also how a job ends when PID 1 dies, and then signal_all() throws.
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) pids_.signal_all(0);
     status_ = status;
     return;

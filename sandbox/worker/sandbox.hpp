@@ -22,7 +22,7 @@ RootPlan plan_root(const wire::Run& run, const Inputs& inputs);
 
 class Sandbox {
  public:
-  // Call it before starting any thread, with SIGCHLD blocked.
+  // Construct a Sandbox before starting any thread, with SIGCHLD blocked.
   explicit Sandbox(wire::Setup setup);
 
   // Throws Code::invalid if the job asks for what cannot be.
@@ -30,20 +30,20 @@ class Sandbox {
   void place(const wire::Run& run, Inputs& inputs);
   // A resident process gets the socket, and one pipe for both its streams.
   void start(const wire::Run& run, int resident_socket = -1);
-  // Once no process is left. Returns without delay if none is open.
+  // Closes the sandbox, in which no process may be left. Does nothing if none is open.
   void close();
-  // While none is open: does ahead of time what opening one like the last would have to.
+  // Between jobs: does ahead of time what opening a sandbox like the last would have to.
   void get_ready() noexcept;
-  // Lets go of the roots that hold disks and mounts.
+  // Drops the cached roots that hold disks and mounts.
   void trim();
   [[nodiscard]] bool can_trim() const;
   // Ends everything, for a worker that is about to exit.
   void shut_down();
 
-  // Readable when reap() or hear_syscall() has something to do.
+  // Descriptors that are readable when reap() or receive_syscall() has something to do.
   [[nodiscard]] int child_events() const { return child_events_.get(); }
   [[nodiscard]] int syscall_events() const { return launchers_.front().listener(); }
-  // They never block; the second is -1 for a resident process.
+  // A pipe's read end, which never blocks. A resident process has none for stderr, and gives -1.
   [[nodiscard]] int pipe(wire::Stream stream) const { return pipes_.at(std::to_underlying(stream)).read_end.get(); }
 
   void reap();
@@ -82,7 +82,7 @@ class Sandbox {
   Fd oom_score_;
   std::string own_oom_score_;
   bool oom_shielded_ = true;
-  // The first of each is in use, and the last is the next to go.
+  // Caches: the first launcher and root are in use, and the last are the next to be dropped.
   std::list<Launcher> launchers_;
   std::list<Root> roots_;
   std::uint64_t opened_ = 0;

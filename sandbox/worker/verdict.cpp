@@ -56,7 +56,7 @@ void Verdict::out_of_cpu_time() {
          fmt::format("used more than its {} of CPU time; raise --cpu-time", shown(Limit::cpu_time)));
 }
 
-void Verdict::flooded(std::string_view stream) {
+void Verdict::exceeded_output_limit(std::string_view stream) {
   exceed(Limit::output_limit, Reason::output_limit,
          fmt::format("wrote more than {} to {}; raise --output-limit, or write a file and keep it with --output",
                      shown(Limit::output_limit), stream));
@@ -124,7 +124,7 @@ void Verdict::filled_disk(Scratch::Shortage shortage) {
   outcome.limits_hit.add(Limit::disk);
 }
 
-void Verdict::blame_soft_limits() {
+void Verdict::fail_for_limits_met() {
   if (shortage_ == Scratch::Shortage::bytes) {
     fail(Reason::disk_limit, fmt::format("filled its {} of disk; raise --disk", shown(Limit::disk)));
   } else if (shortage_ == Scratch::Shortage::files) {
@@ -136,7 +136,7 @@ void Verdict::blame_soft_limits() {
 }
 
 void Verdict::lost_output(Reason reason, std::string message) {
-  blame_soft_limits();
+  fail_for_limits_met();
   if (reason == Reason::disk_limit) outcome.limits_hit.add(Limit::disk);
   fail(reason, std::move(message));
 }
@@ -145,13 +145,13 @@ void Verdict::ended(int status) {
   if (WIFEXITED(status)) outcome.exit_code = WEXITSTATUS(status);
   if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
   if (status == 0) return;
-  blame_soft_limits();
+  fail_for_limits_met();
   fail(WIFEXITED(status) ? Reason::exit : Reason::signal, describe_end(status));
 }
 
 void Verdict::resident_ended(int status, bool was_ready) {
   if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
-  blame_soft_limits();
+  fail_for_limits_met();
   if (!was_ready) {
     fail(Reason::start_failed, fmt::format("the plugin {} before it was ready; see its stderr", describe_end(status)));
   }

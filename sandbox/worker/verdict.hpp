@@ -18,21 +18,21 @@ class Verdict {
   [[nodiscard]] bool failed() const { return outcome.reason != Reason::none; }
   void fail(Reason reason, std::string message);
 
-  // These fail the job whatever its exit code.
+  // Causes that fail the job whatever its exit code.
   void timed_out();
   void stalled();
   void out_of_cpu_time();
-  void flooded(std::string_view stream);
+  void exceeded_output_limit(std::string_view stream);
   void oom_killed(const Scratch& scratch);
   void made_blocked_call(const std::string& name);
   void did_not_launch(const LaunchFailure& failure);
 
-  // These are the reason only if the job then fails.
+  // Limits that are the reason only if the job then fails.
   void filled_disk(Scratch::Shortage shortage);
   void was_refused_a_fork() { outcome.limits_hit.add(Limit::pids); }
 
   void lost_output(Reason reason, std::string message);
-  // Takes a wait status.
+  // Records the job's end, given as a wait status.
   void ended(int status);
   // A resident process must not end, with whatever status, while it has a job. The job then has no exit code.
   void resident_ended(int status, bool was_ready);
@@ -42,7 +42,7 @@ class Verdict {
  private:
   void exceed(Limit limit, Reason reason, std::string message);
   [[nodiscard]] std::string shown(Limit limit) const;
-  void blame_soft_limits();
+  void fail_for_limits_met();
 
   const wire::Run& run_;
   Scratch::Shortage shortage_ = Scratch::Shortage::none;

@@ -14,7 +14,7 @@
 
 namespace cordon::sandbox {
 
-// What outlasts an attempt.
+// The parts of a worker that outlast an attempt.
 struct WorkerState {
   Channel& channel;
   Owner supervisor;
@@ -25,7 +25,7 @@ struct WorkerState {
 
   // Kills whatever runs in the sandbox, and waits for it. Returns false if some process will not die.
   bool kill_processes();
-  // Ends the resident process too. Throws WorkerFault if some process will not die.
+  // Closes the sandbox, and ends any resident process. Throws WorkerFault if some process will not die.
   void close_sandbox();
 };
 

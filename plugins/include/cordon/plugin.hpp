@@ -8,7 +8,7 @@
 //   };
 //   CORDON_PLUGIN_CLASS(Hello);
 //
-// It is constructed once in each process, which is the place to load a model. An exception from the constructor fails
+// The class is constructed once in each process, so load a model there. An exception from the constructor fails
 // the start; one from a job is written to that job's stderr, and the job exits with 1.
 #pragma once
 
@@ -29,7 +29,7 @@ class Job {
   [[nodiscard]] std::int64_t id() const { return job_->id; }
   [[nodiscard]] std::uint32_t attempt() const { return job_->attempt; }
 
-  // These throw if the manifest has no such parameter.
+  // The four getters throw if the manifest has no such parameter.
   [[nodiscard]] std::string_view text(const char* name) const { return param(name).text; }
   [[nodiscard]] std::int64_t integer(const char* name) const { return param(name).integer; }
   [[nodiscard]] double number(const char* name) const { return param(name).number; }
