@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "base/fd.hpp"
+#include "base/job_paths.hpp"
 #include "base/syscall_lists.hpp"
 #include "base/text.hpp"
 
@@ -18,7 +19,6 @@ constexpr Bytes largest_manifest = 64_KiB;
 // Each dot can nest a table, and toml++ uses the stack for every level.
 constexpr std::ptrdiff_t most_dots = 2000;
 constexpr std::size_t longest_plugin_name = 64;
-constexpr std::string_view job_search_path = "/usr/local/bin:/usr/bin:/bin";
 
 std::vector<std::string> list_at(const TomlTable& table, std::string_view key) {
   auto list = table.strings(key).value_or(std::vector<std::string>());
@@ -133,14 +133,6 @@ std::vector<std::string> read_environment(const TomlTable& env) {
   return variables;
 }
 
-bool is_installed(const std::string& program, std::string_view search_path) {
-  if (program.starts_with('/')) return access(program.c_str(), F_OK) == 0;
-  return std::ranges::any_of(split(search_path, ':'), [&](std::string_view folder) {
-    // The host has no /plugin to look in.
-    return folder.starts_with("/plugin") || access((fs::path(folder) / program).c_str(), X_OK) == 0;
-  });
-}
-
 }  // namespace
 
 Manifest read_manifest(const fs::path& folder, const fs::path& shown_folder) {
@@ -156,11 +148,7 @@ Manifest read_manifest(const fs::path& folder, const fs::path& shown_folder) {
                     .takes_inputs = top.boolean("inputs").value_or(false),
                     .environment = read_environment(top.table("env")),
                     .programs = list_at(top, "requires")};
-  for (auto& pattern : manifest.outputs) {
-    if (pattern.starts_with("./")) pattern.erase(0, 2);
-    if (pattern.ends_with('/')) pattern.pop_back();
-    if (pattern != ".") top.at("outputs", [&] { check_relative_path(pattern); });
-  }
+  top.at("outputs", [&] { std::ranges::for_each(manifest.outputs, normalize_output_pattern); });
   if (top.has("command") == top.has("library")) {
     throw top.error_at(top.has("library") ? "library" : "command", "a plugin has either a command or a library");
   }
@@ -187,11 +175,12 @@ void check_plugin_name(std::string_view name) {
 
 std::vector<std::string> missing_programs(const Manifest& manifest) {
   auto missing = manifest.programs;
-  std::string_view search_path = job_search_path;
-  for (const std::string_view variable : manifest.environment) {
-    if (variable.starts_with("PATH=")) search_path = variable.substr(variable.find('=') + 1);
-  }
-  std::erase_if(missing, [&](const std::string& program) { return is_installed(program, search_path); });
+  std::erase_if(missing, [&](const std::string& program) {
+    return std::ranges::any_of(program_files(program, manifest.environment), [&](const std::string& file) {
+      // The host has no /plugin to look in.
+      return file.starts_with("/plugin/") || access(file.c_str(), file == program ? F_OK : X_OK) == 0;
+    });
+  });
   return missing;
 }
 

@@ -1,8 +1,8 @@
 #include "runner/protocol/job_checks.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
+#include "base/job_paths.hpp"
 #include "base/text.hpp"
 
 namespace cordon {
@@ -99,10 +99,7 @@ void checks::outputs(std::vector<std::string>& patterns) {
   check_count(patterns.size(), most_patterns);
   for (auto& pattern : patterns) {
     check_text(pattern, longest_key, "a pattern");
-    pattern = std::filesystem::path(pattern).lexically_normal().string();
-    if (pattern.size() > 1 && pattern.ends_with('/')) pattern.pop_back();
-    if (pattern.starts_with("/job/")) pattern.erase(0, std::string_view("/job/").size());
-    if (pattern != ".") check_relative_path(pattern);
+    normalize_output_pattern(pattern);
   }
 }
 

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/job_paths.hpp"
 #include "base/syscall_lists.hpp"
 #include "sandbox/host/landlock.hpp"
 
@@ -29,7 +30,7 @@ Space space_for(const Limits& limits, Space inputs) {
 }
 
 std::vector<std::string> environment_of(const wire::Run& run) {
-  std::vector<std::string> variables{"PATH=/usr/local/bin:/usr/bin:/bin",
+  std::vector<std::string> variables{std::string(standard_path_variable),
                                      fmt::format("HOME={}", Root::home),
                                      "TMPDIR=/tmp",
                                      "LANG=C.UTF-8",
@@ -43,15 +44,6 @@ std::vector<std::string> environment_of(const wire::Run& run) {
     (same == standard.end() ? variables.emplace_back() : *same) = variable;
   }
   return variables;
-}
-
-std::vector<std::string> candidates_for(const std::string& program, std::string_view path_variable) {
-  if (program.contains('/')) return {program};
-  std::vector<std::string> files;
-  for (const auto folder : split(path_variable.substr(path_variable.find('=') + 1), ':')) {
-    files.push_back(fmt::format("{}/{}", folder.empty() ? "." : folder, program));
-  }
-  return files;
 }
 
 // Moves the element that fits to the front, if there is one.
@@ -181,10 +173,10 @@ void Sandbox::start(const wire::Run& run, int resident_socket) {
       .landlock_ruleset = run.network ? socket_scope_.get() : -1,
       .descriptors = {standard_input_.get(), pipes_[0].write_end.get(), pipes_[resident ? 0 : 1].write_end.get()},
       .open_files = job_open_files_,
+      .programs = program_files(run.command.at(0), run.environment),
       .arguments = run.command,
       .environment = environment_of(run)};
   if (resident) launch.descriptors.push_back(resident_socket);
-  launch.programs = candidates_for(run.command.at(0), launch.environment.front());
   if (oom_shielded_) write_all(oom_score_.get(), "1000", "oom_score_adj");
   oom_shielded_ = false;
   cgroup_.note_start();

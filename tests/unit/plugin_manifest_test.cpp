@@ -43,7 +43,7 @@ seccomp = "strict"
 allow_syscalls = ["mkdir"]
 requires = ["no-such-program", "/etc/passwd"]
 mounts = ["models"]
-outputs = ["./out/", "*.png"]
+outputs = ["./out/", "/job/*.png"]
 inputs = true
 [env]
 THREADS = 1
