@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "tests/bench/benchmarks.hpp"
 #include "tests/bench/page.hpp"
+#include "tests/support/service.hpp"
 
 namespace cordon::bench {
 namespace {
@@ -72,6 +73,10 @@ bool run_benchmarks(const Choices& choices) {
   prepare_process();
   std::cout << describe_machine() << '\n' << std::flush;
   bool all_ran = true;
+  test::Service::on_bad_exit = [&](const std::string& message) {
+    std::cerr << message << '\n';
+    all_ran = false;
+  };
   const Table* shown = nullptr;
   for (const auto& benchmark : benchmarks()) {
     if (!choices.include(benchmark) || interrupted()) continue;

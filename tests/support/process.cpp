@@ -116,7 +116,10 @@ Process::~Process() {
 
 bool Process::running() const { return pidfd_ && !ends_within(pidfd_, 0s); }
 
-void Process::signal(int number) const { ::syscall(SYS_pidfd_send_signal, pidfd_.get(), number, nullptr, 0); }
+void Process::signal(int number) const {
+  if (number == SIGKILL && running()) sent_kill_ = true;
+  ::syscall(SYS_pidfd_send_signal, pidfd_.get(), number, nullptr, 0);
+}
 
 Ran Process::wait(Duration limit) {
   if (!ends_within(pidfd_, limit)) throw error(Code::internal, "process {} did not end; it wrote: {}", pid_, err());

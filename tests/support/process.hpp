@@ -63,6 +63,10 @@ class Process {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
   [[nodiscard]] bool running() const;
+  // Whether wait() has taken the process's status.
+  [[nodiscard]] bool reaped() const { return !pidfd_; }
+  // Whether signal() has sent SIGKILL while the process ran.
+  [[nodiscard]] bool sent_kill() const { return sent_kill_; }
   void signal(int number) const;
   Ran wait(Duration limit = patience);
   // What it has written so far.
@@ -71,6 +75,7 @@ class Process {
 
  private:
   pid_t pid_ = 0;
+  mutable bool sent_kill_ = false;
   Fd pidfd_;
   Fd out_;
   Fd err_;

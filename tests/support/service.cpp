@@ -19,6 +19,11 @@ Answer expect_success(Answer answer) {
 
 }  // namespace
 
+std::function<void(const std::string&)> Service::on_bad_exit = [](const std::string& message) {
+  std::cerr << message << '\n';
+  std::abort();
+};
+
 Service::Service(ServiceOptions options)
     : options_(std::move(options)), cgroup_(options_.unprivileged ? service_user : 0) {
   if (options_.state_dir.empty()) options_.state_dir = home_ / "state";
@@ -28,14 +33,14 @@ Service::Service(ServiceOptions options)
 }
 
 Service::~Service() {
-  if (!supervisor_ || !supervisor_->running()) return;
+  if (!supervisor_ || supervisor_->reaped()) return;
   if (std::uncaught_exceptions() > 0) std::cerr << "The supervisor's log:\n" << log().substr(0, 8000);
   try {
     // A second signal skips the wait for running jobs.
     supervisor_->signal(SIGINT);
     stop();
   } catch (const std::exception& failure) {
-    std::cerr << failure.what() << '\n';
+    on_bad_exit(failure.what());
   }
 }
 
@@ -59,7 +64,8 @@ void Service::start() {
   supervisor_.emplace(command,
                       SpawnOptions{.environment = options_.environment, .before_exec = [&] { cgroup_.enter(); }});
   eventually("the supervisor answers", [&] {
-    if (!supervisor_->running()) throw error(Code::internal, "the supervisor did not start: {}", log());
+    if (!supervisor_->running())
+      throw error(Code::internal, "the supervisor did not start: {}", supervisor_->wait().err);
     try {
       return http("GET", "/v1/status").status == 200;
     } catch (const Error&) {
@@ -70,7 +76,12 @@ void Service::start() {
 
 Ran Service::stop(int signal_number) {
   supervisor_->signal(signal_number);
-  return supervisor_->wait();
+  auto ran = supervisor_->wait();
+  if (ran.status != 0 && !(ran.status == 128 + SIGKILL && supervisor_->sent_kill())) {
+    const auto log_end = ran.err.substr(ran.err.size() - std::min<std::size_t>(ran.err.size(), 8000));
+    on_bad_exit(fmt::format("the supervisor ended with status {}; its log ends:\n{}", ran.status, log_end));
+  }
+  return ran;
 }
 
 void Service::restart(int signal_number) {

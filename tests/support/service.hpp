@@ -30,6 +30,10 @@ class Service {
   explicit Service(std::string config) : Service(ServiceOptions{.config = std::move(config)}) {}
   ~Service();
 
+  // Fails the running test. It is called when stop() or the destructor finds that the supervisor has crashed or exited
+  // with an error, unless the test killed it. A test that expects such an end takes it with supervisor().wait().
+  static std::function<void(const std::string&)> on_bad_exit;
+
   // Returns when the socket answers. Throws, with the log, if the supervisor exits instead.
   void start();
   // Sends the signal and waits for the supervisor to exit.
