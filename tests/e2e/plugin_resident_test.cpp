@@ -130,7 +130,7 @@ TEST_CASE("CPU time is counted and limited for each job of a resident", "[plugin
   }
   const auto light = plugins.act("count");
   CHECK(light.out == "5");
-  CHECK(light.record.at("cpu_ms").to_number<double>() < 180);
+  CHECK(cpu_time_fits_run_time(light.record));
   CHECK(spin(60'000).field("reason") == "cpu_limit");
 }
 

@@ -108,15 +108,17 @@ TEST_CASE("a job may write more than its memory, up to its disk, and the next jo
 
 TEST_CASE("CPU time and peak memory cover the whole tree, and that job alone", "[sandbox]") {
   Lab lab({.workers = 1});
-  const auto hungry = lab.probe("memory 4 16", R"("stall_timeout": "300ms")");
-  CHECK(hungry.figure("peak_memory_bytes") >= (64_MiB).count);
+  const auto hungry = lab.start_probe("memory 4 16");
+  lab.await_output(hungry, "....");
+  lab.http("POST", fmt::format("/v1/jobs/{}/cancel", hungry));
+  CHECK(lab.ended(hungry).figure("peak_memory_bytes") >= (64_MiB).count);
   // The orphan is reaped by no process of the job's.
   const auto busy = lab.shell("(sh -c 'while :; do :; done' &); sleep 1000", R"("cpu_time": "500ms")");
   CHECK(busy.end() == "cpu_limit");
   CHECK(busy.figure("cpu_ms") >= 500);
   const auto modest = lab.shell("true");
   CHECK(modest.figure("peak_memory_bytes") < (8_MiB).count);
-  CHECK(modest.figure("cpu_ms") < 400);
+  CHECK(cpu_time_fits_run_time(modest.record));
 }
 
 TEST_CASE("--cpus holds a job to its share", "[sandbox]") {

@@ -145,6 +145,7 @@ constexpr auto modes = std::to_array<Mode>({
        for (long made = 0; made < numbers[0]; ++made) {
          if (::fork() != 0) continue;
          take_memory(numbers[1]);
+         must(::write(STDOUT_FILENO, ".", 1) == 1, "write");
          break;
        }
        sleep_for_ever();

@@ -129,6 +129,12 @@ std::string Service::stdout_of(std::int64_t id) const {
 
 json::object Service::status() const { return expect_success(http("GET", "/v1/status")).object(); }
 
+bool cpu_time_fits_run_time(const json::object& record) {
+  // The thread that starts a job counts too, and the kernel may book CPU time up to two ticks late.
+  constexpr double two_ticks_ms = 20;
+  return record.at("cpu_ms").to_number<double>() <= 2 * record.at("run_ms").to_number<double>() + two_ticks_ms;
+}
+
 std::string shell_job(std::string_view script, std::string_view more) {
   std::string job = R"({"command": ["sh", "-c", )";
   append_json_string(job, script);

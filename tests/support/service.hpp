@@ -71,6 +71,9 @@ class Service {
   std::optional<Process> supervisor_;
 };
 
+// Whether a job with one thread can have used its record's CPU time while it ran, however slow the machine is.
+bool cpu_time_fits_run_time(const json::object& record);
+
 // A JSON job that runs a shell script; `more` holds further fields, like R"("timeout": "1s")".
 std::string shell_job(std::string_view script, std::string_view more = {});
 
