@@ -7,6 +7,7 @@ void bench_true(Report& report);
 void bench_tenants(Report& report);
 void bench_gzip(Report& report);
 void bench_latency(Report& report);
+void bench_slow_sync(Report& report);
 void bench_sha256(Report& report);
 void bench_numpy(Report& report);
 void bench_submit(Report& report);
@@ -33,6 +34,7 @@ const std::vector<Benchmark>& benchmarks() {
       {"tenants", "The same jobs from 100 tenants", bench_tenants},
       {"gzip", "Jobs with an input and an output file", bench_gzip},
       {"latency", "One job on an idle service", bench_latency},
+      {"slow-sync", "Tiny jobs and one job, with every sync slowed by 3 ms", bench_slow_sync},
       {"sha256", "A resident library plugin", bench_sha256},
       {"numpy", "A Python plugin, resident and not", bench_numpy},
       {"submit", "Single submissions, beside beanstalkd", bench_submit},

@@ -31,8 +31,9 @@ Args operator+(Args first, const Args& second) {
 Running::Running(const Command& command)
     : name_(command.words.front()), errors_(checked(::memfd_create("stderr", MFD_CLOEXEC), "memfd_create")) {
   auto words = command.words;
-  auto environment = command.environment + Args{"PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8",
-                                                "HOME=" + command.directory.string(), "TMPDIR=/tmp"};
+  auto environment = command.environment +
+                     Args{"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + command.directory.string(), "TMPDIR=/tmp"};
+  if (command.with_lang) environment.emplace_back("LANG=C.UTF-8");
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_addchdir_np(&actions, command.directory.c_str());

@@ -21,6 +21,8 @@ struct Command {
   std::filesystem::path output = "/dev/null";
   // NAME=VALUE, beside a job's variables.
   Args environment;
+  // Without a job's LANG, a program loads no locale and starts faster.
+  bool with_lang = true;
 };
 
 // Killed, if it still runs, when this is destroyed.

@@ -1,6 +1,7 @@
 #include "tests/bench/peers.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/text.hpp"
 #include "tests/bench/measure.hpp"
@@ -47,6 +48,26 @@ Args xargs(const std::filesystem::path& list, const Args& words) {
 double xargs_rate(int jobs, const Args& wrapper) {
   const test::TempDir folder;
   return jobs / seconds_for(Command{xargs(write_numbers(folder, jobs), wrapper + Args{"/bin/true"})});
+}
+
+double xargs_rate_without_lang(int jobs) {
+  const test::TempDir folder;
+  return jobs / seconds_for(Command{.words = xargs(write_numbers(folder, jobs), {"/bin/true"}), .with_lang = false});
+}
+
+std::vector<Samples> time_one_run(const Subject& subject, int rounds) {
+  const auto after_a_pause = [](const Command& command) -> Contender {
+    return [command] {
+      // Both leave some cleaning up behind, which must not fall on the other.
+      std::this_thread::sleep_for(20ms);
+      return seconds_for(command);
+    };
+  };
+  const auto before = subject.count("succeeded");
+  auto times = interleave(rounds, {after_a_pause(subject.client({"run", "--", "/bin/true"})),
+                                   after_a_pause({bubblewrap() + Args{"/bin/true"}})});
+  subject.require_count("succeeded", before + rounds);
+  return times;
 }
 
 double parallel_rate(int jobs) {
