@@ -25,7 +25,7 @@ struct Content {
   Bytes size;
 };
 
-// The numbers are stored.
+// The store keeps these kinds by number.
 enum class FileKind : std::uint8_t { plain, executable, empty_folder };
 
 // An input or an output. The name has passed check_relative_path().

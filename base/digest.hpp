@@ -22,7 +22,7 @@ class Sha256 {
 
 Digest sha256(std::string_view bytes);
 
-// In lower case. A file's id is its digest in this form.
+// Lower-case hex, which is also the form of a file's id.
 std::string to_hex(const Digest& digest);
 
 }  // namespace cordon

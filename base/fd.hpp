@@ -31,7 +31,8 @@ class Fd {
   int number_ = -1;
 };
 
-// These block, retry on EINTR and throw an Error that names the file or `what`. Descriptors are close-on-exec.
+// The functions below block, retry on EINTR and throw an Error that names the file or `what`. Descriptors are
+// close-on-exec.
 Fd open_file(const std::filesystem::path& path, int flags, mode_t mode = 0600);
 // Returns 0 at the end of the file.
 std::size_t read_some(int fd, std::span<char> buffer, std::string_view what);
@@ -39,7 +40,7 @@ std::size_t read_some(int fd, std::span<char> buffer, std::string_view what);
 std::string read_all(int fd, std::string_view what, std::size_t most = std::string::npos);
 void write_all(int fd, std::string_view bytes, std::string_view what);
 std::string read_file(const std::filesystem::path& path);
-// Creates or truncates; does not sync.
+// Creates or truncates the file, and does not sync it.
 void write_file(const std::filesystem::path& path, std::string_view bytes, mode_t mode = 0600);
 // Makes a file's contents, or a folder's entries, durable.
 void sync_path(const std::filesystem::path& path);

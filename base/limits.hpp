@@ -28,9 +28,9 @@ struct LimitOption {
 
   // Throws if the text is no value of this unit, or is out of range.
   [[nodiscard]] std::int64_t parse(std::string_view text) const;
-  // Rounded, for messages.
+  // The value rounded, for messages.
   [[nodiscard]] std::string show(std::int64_t value) const;
-  // What parse() reads back as the same value.
+  // Text that parse() reads back as the same value.
   [[nodiscard]] std::string exact(std::int64_t value) const;
 };
 

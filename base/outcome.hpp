@@ -42,7 +42,7 @@ inline constexpr std::size_t reason_count = static_cast<std::size_t>(Reason::can
 
 std::string_view name(State state);
 std::string_view name(Reason reason);
-// These throw for an unknown name.
+// The parsers throw for an unknown name.
 State parse_state(std::string_view text);
 Reason parse_reason(std::string_view text);
 
@@ -55,7 +55,7 @@ struct LimitSet {
 
 struct Outcome {
   Reason reason = Reason::none;
-  // Printable. Says what to change, for a failure.
+  // Printable text that says why the attempt failed, and what to change.
   std::string message;
   // With start_failed: 127 if the command was not found, 126 if it cannot be executed, else none.
   std::optional<int> exit_code;

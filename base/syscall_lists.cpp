@@ -59,7 +59,8 @@ constexpr std::string_view forbidden_calls =
     "mount_setattr open_by_handle_at reboot kexec_load kexec_file_load init_module finit_module delete_module swapon "
     "swapoff acct settimeofday clock_settime sethostname setdomainname iopl ioperm vhangup uselib";
 
-// These would make namespaces, act behind the filter's back, or leave something to the next holder of the UID.
+// The calls below would make namespaces, act behind the filter's back, or leave something to the next holder of the
+// UID.
 constexpr std::string_view never_allowed_calls =
     "clone3 unshare setns chroot pivot_root mount umount2 open_tree move_mount fsopen fsconfig fsmount fspick "
     "mount_setattr io_uring_setup io_uring_enter io_uring_register add_key request_key keyctl";

@@ -13,7 +13,7 @@ bool is_utf8(std::string_view text);
 // Control characters, direction overrides and invalid UTF-8 become backslash escapes.
 std::string printable(std::string_view text);
 
-// Printable, in double quotes, and cut short if it is long. An object, so that a call never finds std::quoted.
+// The text made printable, quoted, and cut short if long. An object, so that a call never finds std::quoted.
 inline constexpr struct Quoted {
   std::string operator()(std::string_view text) const;
 } quoted;

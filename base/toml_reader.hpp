@@ -26,7 +26,7 @@ class TomlTable {
   void allow_only(std::span<const std::string_view> valid) const;
   void allow_only(std::initializer_list<std::string_view> valid) const { allow_only(std::span(valid)); }
 
-  // In the order of the file. With table(), this walks sections such as [tenants.NAME].
+  // The keys in the order of the file. With table(), this walks sections such as [tenants.NAME].
   [[nodiscard]] std::vector<std::string> keys() const;
   [[nodiscard]] bool has(std::string_view key) const;
 
@@ -34,19 +34,22 @@ class TomlTable {
   [[nodiscard]] std::optional<std::int64_t> integer(std::string_view key, std::int64_t least = INT64_MIN,
                                                     std::int64_t most = INT64_MAX) const;
   [[nodiscard]] std::optional<bool> boolean(std::string_view key) const;
-  // Finite. An integer will do.
+  // A finite number, which may be an integer.
   [[nodiscard]] std::optional<double> decimal(std::string_view key) const;
   // A string, number or boolean, as text.
   [[nodiscard]] std::optional<std::string> scalar(std::string_view key) const;
   [[nodiscard]] std::optional<Duration> duration(std::string_view key) const;
   [[nodiscard]] std::optional<Bytes> size(std::string_view key) const;
-  [[nodiscard]] std::optional<std::vector<std::string>> strings(std::string_view key) const;
-  // Empty if the key is absent.
+  // A list of users or groups may also hold their numbers.
+  enum class Numbers { refuse, accept };
+  [[nodiscard]] std::optional<std::vector<std::string>> strings(std::string_view key,
+                                                                Numbers numbers = Numbers::refuse) const;
+  // An empty table if the key is absent.
   [[nodiscard]] TomlTable table(std::string_view key) const;
   // The table at `key`, whose own keys are the names of limits.
   [[nodiscard]] Limits limits(std::string_view key) const;
 
-  // At the key's line, or at the table's if the key is absent.
+  // An error at the key's line, or at the table's if the key is absent.
   [[nodiscard]] Error error_at(std::string_view key, std::string_view cause) const;
 
   // Calls `check`, and places any Error from it at the key's line.

@@ -50,11 +50,11 @@ std::optional<std::int64_t> Invocation::positive_number(std::string_view option)
   return count;
 }
 
-client::Client Invocation::client(const client::StopFlag* stop, std::optional<Duration> patience) const {
+client::Client Invocation::client(const client::StopFlag* stop, std::optional<Duration> reconnect) const {
   client::ClientOptions chosen{.tenant = value("tenant"), .stop = stop};
   if (has("tenant")) as_usage("--tenant", [&] { check_name(chosen.tenant); });
   chosen.socket = value("socket", chosen.socket);
-  chosen.reconnect = duration("reconnect").value_or(patience.value_or(chosen.reconnect));
+  chosen.reconnect = duration("reconnect").value_or(reconnect.value_or(chosen.reconnect));
   return client::Client(std::move(chosen));
 }
 

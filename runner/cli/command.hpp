@@ -13,14 +13,14 @@
 namespace cordon::cli {
 
 struct Option {
-  // Without its dashes.
+  // The option without its dashes.
   std::string name;
-  // Empty for a flag.
+  // The word for its value in the help. Empty for a flag.
   std::string_view placeholder;
   std::string help;
   bool repeatable = false;
   char letter = 0;
-  // The heading that it stands under in the help.
+  // The option's heading in the help.
   std::string_view group = "Options";
 };
 using Options = std::vector<Option>;
@@ -30,6 +30,8 @@ Options in_group(std::string_view group, Options options);
 // The options that every command has.
 Options common_options();
 Option json_option(std::string help = "Print JSON, one object a line");
+// The options of a command that has no other.
+inline Options only_json_option() { return {json_option()}; }
 
 // One use of a command.
 struct Invocation {
@@ -41,13 +43,13 @@ struct Invocation {
   [[nodiscard]] bool has(std::string_view option) const { return options.contains(option); }
   [[nodiscard]] std::span<const std::string> values(std::string_view option) const;
   [[nodiscard]] std::string value(std::string_view option, std::string_view otherwise = {}) const;
-  // These throw Code::usage, naming the option.
+  // The parsing getters throw Code::usage, naming the option.
   [[nodiscard]] std::optional<Duration> duration(std::string_view option) const;
   [[nodiscard]] std::optional<std::int64_t> positive_number(std::string_view option) const;
 
-  // It connects at its first request.
+  // The client connects at its first request.
   [[nodiscard]] client::Client client(const client::StopFlag* stop = nullptr,
-                                      std::optional<Duration> patience = {}) const;
+                                      std::optional<Duration> reconnect = {}) const;
 };
 
 enum class Operands {
@@ -68,7 +70,7 @@ struct Command {
   // What follows the name, one form a line.
   std::string_view usage;
   std::string_view description;
-  // One a line.
+  // One example a line.
   std::string_view examples;
   Operands operands = Operands::none;
   // Called only for the chosen command. May be null.
@@ -76,11 +78,11 @@ struct Command {
   // Returns the exit status, or throws an Error. It prints through runner/client/console.hpp.
   int (*run)(const Invocation&) = nullptr;
 
-  // With the common ones.
+  // The command's own options, and the common ones.
   [[nodiscard]] Options all_options() const;
 };
 
-// In the order of the help.
+// Every command, in the order of the help.
 std::span<const Command* const> commands();
 
 // Runs a step that reads the command line, so that a bad value in it is bad usage and not bad data.

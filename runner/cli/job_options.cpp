@@ -46,7 +46,8 @@ Options job_flags() {
                   {"stdin", "FILE", "The job's standard input; - is this program's own"}};
   for (const auto& each : job_options()) {
     if (each.flag.empty()) continue;
-    options.push_back({each.flag, each.placeholder, each.help, each.shape >= OptionShape::list});
+    options.push_back(
+        {each.flag, each.placeholder, each.help, each.shape != OptionShape::flag && each.shape != OptionShape::value});
   }
   options.push_back({"when-full", "reject|wait", "What to do when the queue or a quota is full"});
   return in_group("Job options", std::move(options));

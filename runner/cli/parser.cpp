@@ -28,7 +28,7 @@ constexpr int first_long_code = 256;
 
 void check_operands(const Command& command, const Invocation& call, const Program& program) {
   const std::size_t most = command.operands == Operands::one ? 1 : 0;
-  if (command.operands > Operands::one || call.operands.size() == most) return;
+  if ((most == 0 && command.operands != Operands::none) || call.operands.size() == most) return;
   const auto fault = call.operands.empty() ? "an argument is missing" : "unexpected " + quoted(call.operands.at(most));
   throw error(Code::usage, "{}; usage: {} {} {}", fault, program.name, command.name,
               split(command.usage, '\n').front());
@@ -135,7 +135,8 @@ Invocation parse_arguments(const Command& command, std::vector<std::string> word
     }
     values.emplace_back(value);
   }
-  auto& rest = command.operands >= Operands::job_command ? call.job_command : call.operands;
+  const bool takes_job = command.operands == Operands::job_command || command.operands == Operands::any_and_job_command;
+  auto& rest = takes_job ? call.job_command : call.operands;
   rest.insert(rest.end(), words.begin() + optind, words.end());
   if (!call.has("help")) check_operands(command, call, program);
   return call;

@@ -8,10 +8,10 @@ namespace cordon::cli {
 struct Program {
   std::string_view name;
   std::string_view summary;
-  // One a line.
+  // One example a line.
   std::string_view examples;
   std::span<const Command* const> (*commands)() = nullptr;
-  // They must include --help.
+  // The common options must include --help.
   Options (*common_options)() = nullptr;
 
   [[nodiscard]] Options options_of(const Command& command) const;

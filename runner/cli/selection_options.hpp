@@ -7,9 +7,9 @@
 namespace cordon::cli {
 
 Options selection_options();
-// Throws Code::usage if none is given.
+// Throws Code::usage if no selection is given.
 Selection read_selection(const Invocation& call);
-// Every job, if none is given.
+// Selects every job if no selection is given.
 Selection read_optional_selection(const Invocation& call);
 
 // ID or --key KEY.

@@ -11,7 +11,7 @@ namespace cordon::cli {
 class Table {
  public:
   void add(std::vector<std::string> cells);
-  // To stdout. On a terminal, the last column is cut to fit unless `whole`.
+  // Prints to stdout. On a terminal, the last column is cut to fit unless `whole`.
   void print(bool whole = false) const;
 
  private:

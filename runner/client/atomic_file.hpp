@@ -16,7 +16,7 @@ class AtomicFile {
   ~AtomicFile();
 
   [[nodiscard]] int fd() const { return file_.get(); }
-  // Takes the place of whatever has the name. A link is replaced, not followed.
+  // Puts the file in place of whatever has its name. A link is replaced, not followed.
   void publish();
 
  private:

@@ -12,7 +12,7 @@
 namespace cordon::client {
 namespace {
 
-// So that a script can start cordond and use it in the next line.
+// The first connection is tried for this long, so that a script can start cordond and use it in the next line.
 constexpr Duration start_up_grace = 300ms;
 
 // The time from a failed request until one gets through.
@@ -34,7 +34,7 @@ class Outage {
   bool announced_ = false;
 };
 
-bool passes_soon(const Error& failure, const Request& request) {
+bool worth_repeating(const Error& failure, const Request& request) {
   // A refusal of new work is the caller's to answer.
   const bool reads = request.method == "GET" && !request.timeout;
   return reads && (failure.code == Code::busy || failure.code == Code::shutting_down);
@@ -81,7 +81,7 @@ void Client::stream(const std::function<Request()>& next, const Sink& sink) {
       if (sent && steady_now() - *sent > 1s) outage.reset();
       wait_after(lost);
     } catch (const Error& failure) {
-      if (!passes_soon(failure, request)) throw;
+      if (!worth_repeating(failure, request)) throw;
       wait_after(failure);
     }
   }

@@ -16,9 +16,9 @@ std::string socket_from_environment();
 
 struct ClientOptions {
   std::string socket = socket_from_environment();
-  // Empty for the caller's own.
+  // Empty for the caller's own tenant.
   std::string tenant;
-  // How long to wait for a supervisor that has been there and is gone. One that never was is an error at once.
+  // How long to wait for a supervisor that went away. If the first connection fails, that is an error at once.
   Duration reconnect = 5min;
   const StopFlag* stop = nullptr;
 };
@@ -27,9 +27,9 @@ class Client {
  public:
   explicit Client(ClientOptions options) : options_(std::move(options)) {}
 
-  // Requests do this by themselves.
+  // A request connects by itself; this only finds out early that there is no supervisor.
   void connect();
-  // These throw the server's Error, or Stopped.
+  // The requests throw the server's Error, or Stopped.
   std::string call(const Request& request);
   json::object call_json(const Request& request);
   // For an answer that is not held whole. `next` is asked again after each loss, for the part that is missing.
@@ -38,9 +38,9 @@ class Client {
   // A client with its own connection, for another thread.
   [[nodiscard]] Client another() const;
   void set_stop(const StopFlag* stop) { options_.stop = stop; }
-  // Throws Stopped if its flag is raised.
+  // Throws Stopped if the stop flag is raised.
   void check_stop() const;
-  // From a sink: the rest of a request that was not interruptible is.
+  // Called from a sink, this makes the rest of the request interruptible.
   void allow_stop() { connection_->stop_at(options_.stop); }
   void set_tenant(std::string tenant) { options_.tenant = std::move(tenant); }
   [[nodiscard]] const ClientOptions& options() const { return options_; }
@@ -66,7 +66,7 @@ class RoomWait {
   bool announced_ = false;
 };
 
-// Unique on this host and, in practice, on any. It starts with the time, so that an index of them stays in order.
+// An id that is unique, in practice, on any host. It starts with the time, so that an index of ids stays in order.
 std::string unique_id();
 
 }  // namespace cordon::client

@@ -22,7 +22,7 @@ namespace {
 namespace beast = boost::beast;
 
 constexpr std::size_t receive_buffer_size = 256 * 1024;
-// Half of what the server allows.
+// Half of the server's idle timeout.
 constexpr Duration longest_idle = 30s;
 
 }  // namespace
@@ -86,10 +86,10 @@ Connection::Connection(const std::string& socket_path)
   checked(::fcntl(socket_.get(), F_SETFL, O_NONBLOCK), "fcntl");
 }
 
-bool Connection::reusable() const { return in_step_ && steady_now() - last_used_ < longest_idle; }
+bool Connection::reusable() const { return between_exchanges_ && steady_now() - last_used_ < longest_idle; }
 
 void Connection::exchange(const Request& request, std::string_view tenant, const Sink& sink, const StopFlag* stop) {
-  in_step_ = false;
+  between_exchanges_ = false;
   stop_ = request.interruptible ? stop : nullptr;
   timeout_ = request.timeout;
   auto head = fmt::format("{} {} HTTP/1.1\r\nHost: cordon\r\n{}", request.method, request.target, request.headers);
@@ -109,7 +109,7 @@ void Connection::exchange(const Request& request, std::string_view tenant, const
     sent = parser->status == 100 && send(*request.file);
     if (parser->status == 100) receive(parser.emplace(sink));
   }
-  in_step_ = sent && parser->keep_alive();
+  between_exchanges_ = sent && parser->keep_alive();
   last_used_ = steady_now();
   if (parser->status < 300) return;
   if (!parser->problem.starts_with('{')) {
@@ -139,7 +139,7 @@ bool Connection::send(std::string_view bytes) {
 }
 
 bool Connection::send(FileRange file) {
-  // Fewer turns with the server. The kernel lowers it to its own limit.
+  // A large socket buffer means fewer switches to the server. The kernel lowers the size to its own limit.
   constexpr int room = 4 << 20;
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
   off_t offset = file.offset.count;

@@ -26,13 +26,13 @@ struct Request {
   std::string_view method = "GET";
   std::string target;
   std::string_view body;
-  // Sent as the body, once the server has agreed to take it.
+  // A file to send as the body, once the server has agreed to take it.
   std::optional<FileRange> file;
   // Lines of "Name: value\r\n".
   std::string headers;
-  // Whether sending it again is harmless, when its answer was lost.
+  // Whether the request may be sent again when its answer was lost.
   bool repeatable = true;
-  // Whether the stop flag may abandon it while its answer is on the way.
+  // Whether the stop flag may end the wait for the answer.
   bool interruptible = true;
   // The longest silence before the supervisor counts as hung.
   std::optional<Duration> timeout;
@@ -49,16 +49,16 @@ class Connection {
 
   // Passes on the body of a successful answer, and throws any other answer as its Error.
   void exchange(const Request& request, std::string_view tenant, const Sink& sink, const StopFlag* stop);
-  // From a sink: the flag may abandon the rest of this exchange.
+  // Called from a sink, this lets the flag interrupt the rest of the exchange.
   void stop_at(const StopFlag* stop) { stop_ = stop; }
-  // False after an exchange that was cut short, and once the server may have closed it as idle.
+  // False after an exchange that was cut short, and once the server may have closed the connection as idle.
   [[nodiscard]] bool reusable() const;
 
  private:
   class Parser;
 
   void await(short events);
-  // These return false if the server has stopped reading; it may have answered.
+  // send() returns false if the server has stopped reading; it may have answered.
   bool send(std::string_view bytes);
   bool send(FileRange file);
   void receive(Parser& parser);
@@ -66,7 +66,7 @@ class Connection {
   Fd socket_;
   std::unique_ptr<char[]> buffer_;
   std::size_t buffered_ = 0;
-  bool in_step_ = true;
+  bool between_exchanges_ = true;
   Instant last_used_ = steady_now();
   const StopFlag* stop_ = nullptr;
   std::optional<Duration> timeout_;

@@ -110,7 +110,7 @@ void status_line(std::string_view text) {
   const std::lock_guard lock(state.mutex);
   state.flush();
   if (text.empty() && !state.status_shown) return;
-  // It would overwrite a job's unfinished line.
+  // The status line would overwrite a job's unfinished line.
   if (state.mid_line()) state.emit(STDERR_FILENO, "\n");
   state.stdout_mid_line = false;
   Streams::write(STDERR_FILENO, fmt::format("{}{}", erase_line, text));

@@ -15,12 +15,13 @@ struct Closed : std::exception {
   [[nodiscard]] const char* what() const noexcept override { return "stdout is closed"; }
 };
 
-// Buffered. These throw Closed, an Error if the write fails, or client::Stopped if a signal interrupts it.
+// Writes to stdout are buffered. They throw Closed, an Error if the write fails, or client::Stopped if a signal
+// interrupts it.
 void out(std::string_view bytes);
 void out_line(std::string_view text);
 void flush();
 
-// These flush stdout first, to keep the order.
+// Writes to stderr flush stdout first, to keep the order.
 void err(std::string_view bytes);
 // "PROGRAM: TEXT" on a line of its own, made printable. It reports no failure.
 void notice(std::string_view text);

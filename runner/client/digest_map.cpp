@@ -25,7 +25,7 @@ std::uint64_t fingerprint(const Digest& digest) {
 
 DigestMap::Slot DigestMap::Level::read(std::size_t index) const {
   if (!file) return memory[index];
-  // Past the end of the file, it stays empty.
+  // An entry past the end of the file stays empty.
   Slot slot;
   checked(::pread(file.get(), &slot, sizeof slot, static_cast<off_t>(index * sizeof slot)),
           "cannot read a temporary file");

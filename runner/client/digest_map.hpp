@@ -12,18 +12,18 @@
 
 namespace cordon::client {
 
-// Never zero.
+// A fingerprint is never zero.
 std::uint64_t fingerprint(const Digest& digest);
 inline std::uint64_t fingerprint(std::string_view text) { return fingerprint(sha256(text)); }
 
 class DigestMap {
  public:
-  // Zero if it is absent.
+  // Zero if the key is absent.
   [[nodiscard]] std::uint64_t get(std::uint64_t key) const;
   // Stores the value unless the key has one, and returns the one that it has now.
   std::uint64_t claim(std::uint64_t key, std::uint64_t value);
   void set(std::uint64_t key, std::uint64_t value);
-  // Adds one, and returns the sum.
+  // Adds one to the key's value, and returns the sum.
   std::uint64_t increment(std::uint64_t key);
 
  private:

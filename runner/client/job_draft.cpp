@@ -61,7 +61,7 @@ void add_tree(std::vector<LocalInput>& inputs, const std::string& path, const st
   if (inputs.size() == before && !name.empty()) inputs.push_back({name, FileKind::empty_folder, nullptr});
 }
 
-std::string id_or_stand_in(const LocalFile& file) {
+std::string id_or_placeholder(const LocalFile& file) {
   return file.id().empty() ? to_hex(sha256(file.version())) : file.id();
 }
 
@@ -126,10 +126,10 @@ std::string JobDraft::to_json() const {
   } else {
     auto whole = spec;
     for (const auto& input : inputs) {
-      whole.inputs.push_back({input.name, input.kind, input.file ? id_or_stand_in(*input.file) : ""});
+      whole.inputs.push_back({input.name, input.kind, input.file ? id_or_placeholder(*input.file) : ""});
     }
     checks::inputs(whole.inputs);
-    if (stdin_file) whole.stdin_file = id_or_stand_in(*stdin_file);
+    if (stdin_file) whole.stdin_file = id_or_placeholder(*stdin_file);
     text = canonical_json(whole);
   }
   if (!spec.key.empty()) append_field(text, "key", spec.key);

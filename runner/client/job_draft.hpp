@@ -34,11 +34,11 @@ struct JobDraft {
   void add_input(const InputPath& input);
   // The program of a command like ./tool, if it is a file here and no input has its name. Else empty.
   [[nodiscard]] std::string local_program() const;
-  // "-" is the client's own.
+  // The path "-" is the client's own stdin.
   void set_stdin(const std::string& path, const StopFlag* stop);
 
   [[nodiscard]] std::vector<LocalFilePtr> files() const;
-  // For the API. Until every file has its id, this serves only to check the job.
+  // The job for the API. Until every file has its id, the text serves only to check the job.
   [[nodiscard]] std::string to_json() const;
 };
 

@@ -26,7 +26,7 @@ bool inherits(Client& client, std::span<const JobRef> after, std::string_view na
 // A finished job's log, from the record if it came with it.
 void read_log(Client& client, const Record& record, Log log, const Sink& sink);
 
-// The same for its outputs. Asked for them in their order, it gets the small ones many at a time.
+// Reads a finished job's outputs. Asked for them in their order, it gets the small ones many at a time.
 class OutputReader {
  public:
   OutputReader(Client& client, const Record& record) : client_(client), record_(record) {}

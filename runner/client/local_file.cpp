@@ -18,12 +18,12 @@ namespace {
 
 constexpr std::size_t read_size = 256 * 1024;
 
-// Empty if nothing arrives.
+// Copies a pipe to a temporary file. Gives no descriptor if the pipe is empty.
 Fd spool(int fd, std::string_view name, const StopFlag* stop) {
   if (!await_ready(fd, POLLIN, stop, 3s) && ::isatty(STDERR_FILENO) != 0) {
     console::notice("the job starts when {} has ended; `cordon run -n` does not read it", name);
   }
-  // As much as a pipe holds.
+  // The buffer takes as much as a pipe holds.
   std::array<char, 65536> buffer;
   Fd copy;
   for (;;) {
@@ -110,7 +110,7 @@ void LocalFile::read_with(const std::function<void(FileRange)>& use) const {
 
 void LocalFile::read_pieces(const Sink& sink) const {
   read_with([&](FileRange file) {
-    // One more than its size, to notice a file that is longer than it claims.
+    // One byte more than the file's size, to notice a file that is longer than it claims.
     const auto capacity = std::min(read_size, file.size.size() + 1);
     const auto buffer = std::make_unique_for_overwrite<char[]>(capacity);
     for (Bytes done;;) {

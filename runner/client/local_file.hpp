@@ -19,13 +19,13 @@ class LocalFile {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] Bytes size() const { return Bytes{status_.st_size} - offset_; }
-  // Differs between files, and between versions of a file.
+  // Text that differs between files, and between versions of a file.
   [[nodiscard]] std::string version() const;
 
   // The digest of the contents: empty until it is computed or set.
   [[nodiscard]] const std::string& id() const { return id_; }
   void identify();
-  // Throws if it was another before.
+  // Throws if the file had another id before.
   void set_id(std::string_view id);
 
   void check_readable() const;
@@ -44,7 +44,7 @@ class LocalFile {
     off_t st_size;
     timespec st_mtim;
   } status_;
-  // Kept open only if no path leads to it.
+  // The file is kept open only if no path leads to it.
   Fd held_;
   Bytes offset_;
   std::string id_;
@@ -58,7 +58,7 @@ using LocalFilePtr = std::shared_ptr<LocalFile>;
 // False for pipes and devices, and for the files of /proc and /sys, whose sizes mean nothing.
 bool has_true_size(const struct stat& status);
 
-// Has no name, and lies in $TMPDIR or else /var/tmp, which unlike /tmp is not held in memory.
+// A file with no name, in $TMPDIR or else /var/tmp, which unlike /tmp is not held in memory.
 Fd temporary_file();
 
 }  // namespace cordon::client

@@ -48,7 +48,7 @@ void keep_as_private(int file, const struct stat& old) {
 
 }  // namespace
 
-bool strikes_every_output(const Error& failure) {
+bool affects_every_output(const Error& failure) {
   return failure.code == Code::no_supervisor || is_temporary(failure.code);
 }
 
@@ -162,7 +162,7 @@ void OutputFolder::fetch(Client& client, const Record& record, Existing existing
     } catch (const Error& failure) {
       if (last_failure) console::notice(last_failure->what());
       last_failure = failure.within(fmt::format("cannot fetch {} of job {}", quoted(output.name), number(record.id)));
-      if (strikes_every_output(failure)) break;
+      if (affects_every_output(failure)) break;
       continue;
     }
     if (on_saved) on_saved(output, path_ == "." ? place.name : (std::filesystem::path(path_) / place.name).string());

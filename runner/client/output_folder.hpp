@@ -29,7 +29,7 @@ class OutputFolder {
 
   // Makes the folder, so that a bad one is refused before any work is done.
   void open();
-  // The path is from the working directory.
+  // The listener gets each saved output's path from the working directory.
   using Listener = std::function<void(const Output&, const std::string& path)>;
   // Carries on past an output that fails. It throws the last such failure, and gives notice of the others.
   void fetch(Client& client, const Record& record, Existing existing = Existing::replace,
@@ -64,6 +64,6 @@ class OutputFolder {
 };
 
 // Whether a fetch of any other output would fail in the same way.
-bool strikes_every_output(const Error& failure);
+bool affects_every_output(const Error& failure);
 
 }  // namespace cordon::client

@@ -37,7 +37,7 @@ struct Record {
   std::string message;
   std::optional<int> exit_code;
   std::optional<int> signal;
-  // Read only for a job with outputs.
+  // The time is parsed only for a job with outputs.
   Timestamp finished_at;
   std::array<Stored, 2> logs;
   std::vector<Output> outputs;
@@ -51,7 +51,6 @@ struct Record {
 
 Record parse_record(std::string_view text);
 
-using cordon::text_of;
 // The job's command or plugin, as one printable line.
 std::string describe_work(const json::object& record);
 // "job 7 failed (timeout): ran past its 2s timeout". The work, if given, follows the id.

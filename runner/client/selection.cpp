@@ -46,7 +46,7 @@ Acted act_on_jobs(Client& client, Action action, const Selection& selection) {
   const auto* verb = action == Action::cancel ? "cancel" : action == Action::retry ? "retry" : "remove";
   const auto queries = selection_queries(selection);
   if (queries.size() > 1) {
-    // What would refuse a later request must refuse the first.
+    // An unknown or unfinished job in a later request must be refused before the first request changes anything.
     const auto unfinished = count_jobs(client, selection).unfinished();
     if (action == Action::remove && unfinished > 0) {
       throw error(Code::not_finished, "{} of the jobs {} not ended; cancel or wait first", unfinished,

@@ -54,12 +54,12 @@ StopFlag& signal_flag() {
 }
 
 StopFlag& stop_on_signals() {
-  // Made here, and not in the handler.
+  // The flag is constructed here, since a signal handler may not do that.
   auto& flag = signal_flag();
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action{};
     ::sigaction(number, nullptr, &action);
-    // As under nohup.
+    // A signal that is ignored, as under nohup, stays ignored.
     if (action.sa_handler == SIG_IGN) continue;
     // Without SA_RESTART, so that a blocked write returns.
     action = {};

@@ -19,7 +19,7 @@ class StopFlag {
  public:
   StopFlag();
 
-  // Safe in a signal handler.
+  // raise() is safe in a signal handler.
   void raise();
   void check() const;
   [[nodiscard]] int fd() const { return event_.get(); }
@@ -36,7 +36,7 @@ void sleep_for(Duration time, const StopFlag* stop);
 StopFlag& signal_flag();
 // From now on, the first SIGINT, SIGTERM or SIGHUP raises signal_flag(), and the second ends the program.
 StopFlag& stop_on_signals();
-// The signal that raised it, or 0.
+// The signal that raised signal_flag(), or 0.
 int caught_signal();
 
 }  // namespace cordon::client

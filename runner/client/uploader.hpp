@@ -10,14 +10,14 @@
 
 namespace cordon::client {
 
-// A stored file goes when another job that has it succeeds, so an upload can be in vain; but not often in a row.
+// A stored file is deleted when another job that uses it succeeds, so an upload may have to be repeated.
 inline constexpr int most_upload_repeats = 10;
 
 class Uploader {
  public:
-  // Sends, in order, those that it has not sent before, and gives each its id.
+  // Sends, in order, the files that were not sent before, and gives each its id.
   void upload(Client& client, std::span<const LocalFilePtr> files);
-  // The supervisor no longer has them.
+  // Notes that the supervisor no longer has these files.
   void forget(std::span<const LocalFilePtr> files);
 
  private:

@@ -76,7 +76,7 @@ class Bridge {
       if (answer.fault != ApiAnswer::none) {
         return stream_warning_.print(fmt::format("cannot look into {}: {}", jobs_stream, answer.description));
       }
-      note_creation(parse_timestamp(client::text_of(answer.fields, "created")));
+      note_creation(parse_timestamp(text_of(answer.fields, "created")));
       const auto* subjects = answer.fields.at("state").as_object().if_contains("subjects");
       if (subjects == nullptr || stopping_) return;
       for (const auto& subject : subjects->as_object()) serve(std::string(subject.key().substr(jobs_prefix.size())));

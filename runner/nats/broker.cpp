@@ -313,7 +313,7 @@ ApiAnswer::ApiAnswer(const Message& message) {
   if (auto* problem = fields.if_contains("error"); problem != nullptr && problem->is_object()) {
     const auto& code = problem->get_object()["err_code"];
     fault = code.is_int64() ? static_cast<Fault>(code.get_int64()) : unavailable;
-    description = client::text_of(problem->get_object(), "description");
+    description = text_of(problem->get_object(), "description");
   }
 }
 

@@ -24,13 +24,13 @@ void read_job(Delivery& job, const Message& message) {
   const auto parsed = parse_json(message.body);
   if (const auto* fields = parsed.if_object()) {
     // The key is read first, so that a refusal is recorded where its sender looks.
-    if (const auto key = client::text_of(*fields, "key"); !key.empty()) job.key = valid_key(key);
+    if (const auto key = text_of(*fields, "key"); !key.empty()) job.key = valid_key(key);
     if (fields->contains("tenant")) throw Error(Code::invalid, "tenant: the subject names the tenant");
     // A path would be refused as a bad file id.
     if (const auto* inputs = fields->if_contains("inputs"); inputs != nullptr && !inputs->is_null()) {
       if (!inputs->is_array() || !inputs->get_array().empty()) refuse_local_file("inputs");
     }
-    if (!client::text_of(*fields, "stdin_file").empty()) refuse_local_file("stdin_file");
+    if (!text_of(*fields, "stdin_file").empty()) refuse_local_file("stdin_file");
   }
   auto spec = parse_job(parsed);
   if (!spec.key.empty()) job.key = spec.key;

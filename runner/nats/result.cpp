@@ -125,7 +125,7 @@ FleetResult decode_result(std::string_view body) {
     if (!first || first->kind != "record") throw Error(Code::invalid, "it starts with no record");
     json::monotonic_resource memory;
     const auto parsed = parse_json(first->bytes, &memory);
-    const auto text = [&](std::string_view field) { return std::string(client::text_of(parsed.as_object(), field)); };
+    const auto text = [&](std::string_view field) { return std::string(text_of(parsed.as_object(), field)); };
     FleetResult result{client::parse_record(first->bytes), text("tenant"), text("key"), text("job_digest"),
                        text("host")};
     fields::read(parsed.at("omitted"), result.omitted);

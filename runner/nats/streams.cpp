@@ -162,7 +162,7 @@ ApiAnswer call_api(Broker& broker, const std::string& subject, std::string_view 
 
 std::string describe_stream(const json::object& config) {
   const auto figure = [&](std::string_view field) { return figure_of(config, field); };
-  const auto stream = client::text_of(config, "name");
+  const auto stream = text_of(config, "name");
   const auto bounds =
       stream == jobs_stream
           ? fmt::format("{} jobs, {} of each tenant", figure("max_msgs"), figure("max_msgs_per_subject"))

@@ -22,7 +22,7 @@ struct Frame {
 void append_frame_head(std::string& out, std::string_view kind, std::size_t size);
 void append_frame(std::string& out, std::string_view kind, std::string_view bytes);
 
-// These take from the front of `in`, or leave it and give nothing if more must arrive. They throw if it is malformed.
+// The readers take from the front of `in`, or give nothing if more must arrive. They throw for a malformed head.
 std::optional<FrameHead> take_frame_head(std::string_view& in);
 std::optional<Frame> take_frame(std::string_view& in);
 

@@ -66,7 +66,7 @@ Field limit_field(const LimitOption& limit) {
           }};
 }
 
-// Stored keys compare the text that this order gives, so a new field must leave that of other jobs as it is.
+// Stored keys compare the text that this order gives, so a new field must not change the text of jobs that lack it.
 std::vector<Field> make_fields() {
   using enum OptionShape;
   using S = JobSpec;

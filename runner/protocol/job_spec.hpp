@@ -19,7 +19,7 @@ namespace cordon {
 struct InputRef {
   std::string name;
   FileKind kind = FileKind::plain;
-  // From POST /v1/files. Empty for a folder.
+  // The id from POST /v1/files. Empty for a folder.
   std::string file;
 };
 
@@ -43,7 +43,7 @@ struct JobSpec {
   TextMap env;
   std::string stdin_text;
   std::string stdin_file;
-  // Sorted by name.
+  // The inputs are sorted by name.
   std::vector<InputRef> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> mounts;
@@ -74,7 +74,7 @@ enum class OptionShape {
 
 struct JobOption {
   std::string_view name;
-  // Without its dashes. Empty where the CLI has no such option, or builds the value itself.
+  // The option without its dashes. Empty where the CLI has no such option, or builds the value itself.
   std::string flag;
   OptionShape shape;
   std::string_view placeholder;

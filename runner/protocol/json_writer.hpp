@@ -112,7 +112,7 @@ inline std::string to_json(std::initializer_list<JsonObject::Member> members) { 
 inline std::int64_t json_form(JobId id) { return number(id); }
 inline std::int64_t json_form(Bytes size) { return size.count; }
 
-// These are null in place of a value that is not there.
+// Optional values, which are written as null when they are absent.
 template <class T>
 std::optional<T> only_if(bool present, T value) {
   return present ? std::optional(std::move(value)) : std::nullopt;

@@ -1,6 +1,6 @@
 #include "runner/protocol/plugin_json.hpp"
 
-#include <optional>
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -9,79 +9,69 @@ namespace {
 
 using plugins::ParamType;
 
-json::array text_array(const std::vector<std::string>& words) {
-  json::array array;
-  for (const auto& word : words) array.emplace_back(word);
-  return array;
-}
-
 template <class T>
-void add_range(json::object& object, const plugins::Range<T>& range, const std::string& suffix = "") {
-  if (range.min) object["min" + suffix] = *range.min;
-  if (range.max) object["max" + suffix] = *range.max;
+void add_range(JsonObject& object, const plugins::Range<T>& range, const std::string& suffix = "") {
+  if (range.min) object.add({{"min" + suffix, range.min}});
+  if (range.max) object.add({{"max" + suffix, range.max}});
 }
 
-json::object parameter_json(const plugins::Parameter& parameter) {
-  json::object object{{"name", parameter.name},
-                      {"type", name(parameter.type)},
-                      {"description", parameter.description},
-                      {"required", !parameter.default_value},
-                      {"default", nullptr}};
+JsonObject parameter_json(const plugins::Parameter& parameter) {
   const bool is_text = parameter.type == ParamType::string || parameter.type == ParamType::choice;
-  if (const auto& value = parameter.default_value)
-    object["default"] = is_text ? json::value(*value) : parse_json(*value);
+  const auto& value = parameter.default_value;
+  JsonObject object{{"name", parameter.name},
+                    {"type", name(parameter.type)},
+                    {"description", parameter.description},
+                    {"required", !value},
+                    {"default", RawJson{value && !is_text ? *value : to_json(value)}}};
   add_range(object, parameter.whole, parameter.type == ParamType::string ? "_length" : "");
   add_range(object, parameter.real);
-  if (parameter.matcher) object["pattern"] = parameter.pattern;
-  if (parameter.type == ParamType::choice) object["values"] = text_array(parameter.choices);
+  if (parameter.matcher) object.add({{"pattern", parameter.pattern}});
+  if (parameter.type == ParamType::choice) object.add({{"values", parameter.choices}});
   return object;
 }
 
-void add_manifest(json::object& object, const plugins::Manifest& manifest) {
-  object["description"] = manifest.description;
-  object["kind"] = manifest.library.empty() ? "command" : "library";
-  object["resident"] = manifest.resident.has_value();
-  if (manifest.resident) {
-    object["max_jobs"] = manifest.resident->max_jobs;
-    object["idle_timeout"] = to_string(manifest.resident->idle_timeout);
+void add_manifest(JsonObject& object, const plugins::Manifest& manifest) {
+  object.add({{"description", manifest.description},
+              {"kind", manifest.library.empty() ? "command" : "library"},
+              {"resident", manifest.resident.has_value()}});
+  if (const auto& resident = manifest.resident) {
+    object.add({{"max_jobs", resident->max_jobs}, {"idle_timeout", to_string(resident->idle_timeout)}});
   }
-  object["seccomp"] = manifest.strict ? "strict" : "default";
-  object["allow_syscalls"] = text_array(manifest.allow_syscalls);
-  auto& params = object["params"].emplace_array();
-  for (const auto& parameter : manifest.parameters) params.push_back(parameter_json(parameter));
-  auto& limits = object["limits"].emplace_object();
+  std::vector<JsonObject> params;
+  std::ranges::transform(manifest.parameters, std::back_inserter(params), parameter_json);
+  JsonObject limits;
   for (const auto& option : limit_options()) {
-    if (const auto value = manifest.limits[option.limit]; value != 0) limits[option.name] = option.show(value);
+    if (const auto value = manifest.limits[option.limit]; value != 0) limits.add({{option.name, option.show(value)}});
   }
-  object["inputs"] = manifest.takes_inputs;
-  object["outputs"] = text_array(manifest.outputs);
-  object["mounts"] = text_array(manifest.mounts);
+  object.add({{"seccomp", manifest.strict ? "strict" : "default"},
+              {"allow_syscalls", manifest.allow_syscalls},
+              {"params", params},
+              {"limits", limits},
+              {"inputs", manifest.takes_inputs},
+              {"outputs", manifest.outputs},
+              {"mounts", manifest.mounts}});
 }
 
 }  // namespace
 
 // The command and the environment are left out: every tenant reads this, and they may hold the operator's secrets.
-json::object plugin_json(std::string_view name, const plugins::Entry& entry) {
-  if (!entry.plugin) {
-    return {{"name", name},
-            {"state", "broken"},
-            {"problem", entry.problem},
-            {"version", nullptr},
-            {"folder", entry.folder}};
-  }
+JsonObject plugin_json(std::string_view name, const plugins::Entry& entry) {
+  JsonObject object{{"name", name}, {"folder", entry.folder}};
+  if (!entry.plugin) return object.add({{"state", "broken"}, {"problem", entry.problem}, {"version", nullptr}});
   const auto missing = plugins::missing_programs(entry.plugin->manifest());
-  json::object object{{"name", name},           {"state", missing.empty() ? "ready" : "incomplete"},
-                      {"problem", nullptr},     {"version", entry.plugin->version()},
-                      {"folder", entry.folder}, {"missing_programs", text_array(missing)}};
-  if (!missing.empty()) object["problem"] = fmt::format("needs {}, which is not installed", missing.front());
+  const auto problem = missing.empty() ? "" : fmt::format("needs {}, which is not installed", missing.front());
+  object.add({{"state", missing.empty() ? "ready" : "incomplete"},
+              {"problem", unless_empty(problem)},
+              {"version", entry.plugin->version()},
+              {"missing_programs", missing}});
   add_manifest(object, entry.plugin->manifest());
   return object;
 }
 
-json::object plugins_json(const plugins::Registry& registry) {
-  json::array list;
+JsonObject plugins_json(const plugins::Registry& registry) {
+  std::vector<JsonObject> list;
   for (const auto& [name, entry] : registry.entries) list.push_back(plugin_json(name, entry));
-  return {{"plugins", std::move(list)}};
+  return {{"plugins", list}};
 }
 
 }  // namespace cordon

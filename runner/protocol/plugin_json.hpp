@@ -8,9 +8,9 @@
 
 namespace cordon {
 
-json::object plugin_json(std::string_view name, const plugins::Entry& entry);
+JsonObject plugin_json(std::string_view name, const plugins::Entry& entry);
 
 // {"plugins": [...]}, by name.
-json::object plugins_json(const plugins::Registry& registry);
+JsonObject plugins_json(const plugins::Registry& registry);
 
 }  // namespace cordon

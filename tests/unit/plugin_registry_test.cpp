@@ -129,7 +129,7 @@ env = {TOKEN = 'secret'}
 params.width = {type = 'int', default = 256, min = 1}
 limits.timeout = 20
 )");
-  const auto plugin = plugin_json("scale", load()->entry("scale"));
+  const auto plugin = parse_json(plugin_json("scale", load()->entry("scale")).text).as_object();
   CHECK(plugin.at("state") == "incomplete");
   CHECK(plugin.at("missing_programs") == json::array{"no-such-program"});
   CHECK(plugin.at("limits") == parse_json(R"({"timeout": "20s"})"));

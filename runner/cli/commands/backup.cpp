@@ -54,12 +54,10 @@ int make_backup(const Invocation& call) {
     return 0;
   }
   const Bytes size = save_backup(call, path);
-  console::out_line(call.has("json") ? json::serialize(json::object{{"file", printable(path)}, {"size", size.count}})
+  console::out_line(call.has("json") ? to_json({{"file", printable(path)}, {"size", size}})
                                      : fmt::format("wrote {} to {}", to_string(size), printable(path)));
   return 0;
 }
-
-Options backup_options() { return {json_option()}; }
 
 }  // namespace
 
@@ -72,7 +70,7 @@ extern constexpr Command backup_command{
         "it, stop the supervisor and unpack it into an empty state folder that belongs to the supervisor's user.",
     .examples = "cordon backup /var/backups/cordon.tar\ncordon backup - | zstd > cordon.tar.zst",
     .operands = Operands::one,
-    .options = backup_options,
+    .options = only_json_option,
     .run = make_backup};
 
 }  // namespace cordon::cli

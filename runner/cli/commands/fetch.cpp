@@ -8,11 +8,9 @@ namespace {
 Options fetch_options() { return output_folder_options() + Options{json_option()} + selection_options(); }
 
 void print_fetched(JobId id, const client::Output& output, const std::string& path, bool as_json) {
-  console::out_line(as_json ? json::serialize(json::object{{"id", number(id)},
-                                                           {"name", output.name},
-                                                           {"path", printable(path)},
-                                                           {"size", output.content.size.count}})
-                            : printable(path));
+  if (!as_json) return console::out_line(printable(path));
+  console::out_line(
+      to_json({{"id", id}, {"name", output.name}, {"path", printable(path)}, {"size", output.content.size}}));
 }
 
 int fetch_outputs(const Invocation& call) {
@@ -32,7 +30,7 @@ int fetch_outputs(const Invocation& call) {
         print_fetched(record.id, output, path, call.has("json"));
       });
     } catch (const Error& failure) {
-      if (client::strikes_every_output(failure)) throw;
+      if (client::affects_every_output(failure)) throw;
       console::notice(failure.what());
       status = info(failure.code).exit_status;
     }

@@ -55,7 +55,7 @@ void export_record(std::string_view text) {
 void export_jobs(client::Client& client, const Selection& selection, std::optional<std::size_t> limit) {
   std::string header;
   for (const auto column : export_columns) header.append(header.empty() ? "" : ",").append(column);
-  // Only once the selection has proved good.
+  // The header is printed only once the supervisor has accepted the selection.
   const auto print_header = [&] {
     // Without the mark, Excel reads the text in a local code page.
     if (!header.empty()) console::out_line("\xef\xbb\xbf" + std::exchange(header, {}));

@@ -8,8 +8,6 @@
 namespace cordon::cli {
 namespace {
 
-Options plugin_report_options() { return {json_option()}; }
-
 std::string plugin_kind(const json::object& plugin) {
   const auto* resident = plugin.if_contains("resident");
   return (resident != nullptr && resident->as_bool() ? "resident " : "") + cell(plugin, "kind");
@@ -103,7 +101,7 @@ extern constexpr Command plugin_list_command{
     .usage = "[OPTIONS]",
     .description = "It says which are broken, and which need a program that is not installed.",
     .examples = "cordon plugin list",
-    .options = plugin_report_options,
+    .options = only_json_option,
     .run = list_plugins};
 
 extern constexpr Command plugin_show_command{.name = "plugin show",
@@ -112,7 +110,7 @@ extern constexpr Command plugin_show_command{.name = "plugin show",
                                              .description = "It shows the version that new jobs get.",
                                              .examples = "cordon plugin show thumbnail",
                                              .operands = Operands::one,
-                                             .options = plugin_report_options,
+                                             .options = only_json_option,
                                              .run = show_plugin};
 
 }  // namespace cordon::cli

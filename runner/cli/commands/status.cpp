@@ -9,7 +9,7 @@ namespace {
 struct StatusColumn {
   std::string title;
   std::string_view field;
-  // The field that holds its limit, if it has one.
+  // The field that holds the column's limit, if there is one.
   std::string_view limit;
 };
 
@@ -79,8 +79,6 @@ void print_status(const json::object& status) {
                                               {"CAUSE", "message"}});
 }
 
-Options status_options() { return {json_option()}; }
-
 std::string ask_service(client::Client& client, std::string_view method, std::string target) {
   auto status = client.call({.method = method, .target = std::move(target)});
   if (status.ends_with('\n')) status.pop_back();
@@ -128,7 +126,7 @@ int drain_service(const Invocation& call) {
       report_mode(call, text);
       return 0;
     }
-    // Asking again would undo that.
+    // Another request to drain would undo someone's `resume`.
     const bool resumed = !status.at("draining").as_bool();
     if (!resumed && steady_now() < end) continue;
     report_mode(call, text);
@@ -145,7 +143,7 @@ extern constexpr Command status_command{.name = "status",
                                         .usage = "[OPTIONS]",
                                         .description = "An admin sees every tenant.",
                                         .examples = "cordon status\ncordon status --json | jq .queued",
-                                        .options = status_options,
+                                        .options = only_json_option,
                                         .run = show_status};
 
 extern constexpr Command pause_command{
@@ -154,7 +152,7 @@ extern constexpr Command pause_command{
     .usage = "[OPTIONS]",
     .description = "Running jobs go on, and new ones are queued. It lasts across restarts, until `cordon resume`.",
     .examples = "cordon pause",
-    .options = status_options,
+    .options = only_json_option,
     .run = pause_service};
 
 extern constexpr Command resume_command{.name = "resume",
@@ -162,7 +160,7 @@ extern constexpr Command resume_command{.name = "resume",
                                         .usage = "[OPTIONS]",
                                         .description = "Jobs are taken and started again.",
                                         .examples = "cordon resume",
-                                        .options = status_options,
+                                        .options = only_json_option,
                                         .run = resume_service};
 
 extern constexpr Command drain_command{

@@ -8,7 +8,7 @@
 namespace cordon::cli {
 namespace {
 
-int hand_over(std::string_view name, const Invocation& call) {
+int exec_tools(std::string_view name, const Invocation& call) {
   std::vector<std::string> words{program_invocation_short_name};
   for (const auto word : split(name, ' ')) words.emplace_back(word);
   for (const auto& [option, values] : call.options) {
@@ -39,8 +39,6 @@ Options doctor_options() {
 
 Options plugin_new_options() { return {{"lang", "LANG", "c, cpp, python or sh"}}; }
 
-Options plugin_check_options() { return {json_option()}; }
-
 Options plugin_learn_options() {
   return {{.name = "param", .placeholder = "K=V", .help = "A parameter of the plugin", .repeatable = true},
           json_option("Print the result as a JSON object")};
@@ -54,8 +52,7 @@ extern constexpr Command top_command{
     .usage = "[OPTIONS]",
     .description =
         "An admin sees the workers and every tenant. Press q to leave. Without a terminal, or with --json, it prints "
-        "one "
-        "update unless --count asks for more.",
+        "one update unless --count asks for more.",
     .examples = "cordon top\ncordon top --json --interval 10s --count 360 > hour.jsonl",
     .options = top_options,
     .run = tools::run_top};
@@ -91,7 +88,7 @@ extern constexpr Command plugin_check_command{
         "is 65 if a plugin is broken. FOLDER defaults to the current one.",
     .examples = "cordon plugin check greet\ncordon plugin check /etc/cordon/plugins/*",
     .operands = Operands::any,
-    .options = plugin_check_options,
+    .options = only_json_option,
     .run = tools::run_plugin_check};
 
 extern constexpr Command plugin_learn_command{
@@ -108,14 +105,14 @@ extern constexpr Command plugin_learn_command{
 
 }  // namespace cordon::cli
 
-[[gnu::weak]] int cordon::tools::run_top(const cli::Invocation& call) { return cli::hand_over("top", call); }
-[[gnu::weak]] int cordon::tools::run_doctor(const cli::Invocation& call) { return cli::hand_over("doctor", call); }
+[[gnu::weak]] int cordon::tools::run_top(const cli::Invocation& call) { return cli::exec_tools("top", call); }
+[[gnu::weak]] int cordon::tools::run_doctor(const cli::Invocation& call) { return cli::exec_tools("doctor", call); }
 [[gnu::weak]] int cordon::tools::run_plugin_new(const cli::Invocation& call) {
-  return cli::hand_over("plugin new", call);
+  return cli::exec_tools("plugin new", call);
 }
 [[gnu::weak]] int cordon::tools::run_plugin_check(const cli::Invocation& call) {
-  return cli::hand_over("plugin check", call);
+  return cli::exec_tools("plugin check", call);
 }
 [[gnu::weak]] int cordon::tools::run_plugin_learn(const cli::Invocation& call) {
-  return cli::hand_over("plugin learn", call);
+  return cli::exec_tools("plugin learn", call);
 }

@@ -1,4 +1,4 @@
-// Commands that need libraries of their own. In `cordon` these functions are weak, and hand over to cordon-tools: the
+// Commands that need libraries of their own. In `cordon` these functions are weak, and execute cordon-tools: the
 // same program, linked with their real definitions from runner/cli/tools.
 #pragma once
 

@@ -14,7 +14,7 @@ Options wait_options() {
          selection_options();
 }
 
-// Empty if there is none.
+// An empty state if there is no such batch.
 client::BatchState find_batch(client::Client& client, const std::string& name) {
   try {
     return name.empty() ? client::BatchState{} : get_batch(client, name);

@@ -37,7 +37,7 @@ std::string zsh_escaped(std::string_view text) {
   return escaped;
 }
 
-// In the language of _arguments.
+// An option in the language of zsh's _arguments.
 std::string zsh_specs(const cli::Options& options) {
   std::vector<std::string> specs;
   for (const auto& option : options) {

@@ -29,7 +29,7 @@ std::size_t columns_of(std::wstring_view text) {
   return static_cast<std::size_t>(::wcswidth(text.data(), text.size()));
 }
 
-// Cut or padded to exactly that width.
+// The text cut or padded to exactly that width.
 std::wstring fitted(std::wstring text, std::size_t columns) {
   if (columns == 0) return {};
   if (columns_of(text) > columns) {
@@ -45,9 +45,9 @@ double figure_of(const json::object& object, std::string_view field) { return ob
 struct Column {
   std::string_view title;
   std::string_view field;
-  // The field that holds its quota, if it has one.
+  // The field that holds the column's quota, if there is one.
   std::string_view quota;
-  // Whether it holds names or messages, which are cut where room is short. Figures never are.
+  // Whether the column holds names or messages, which are cut where room is short. Figures never are.
   bool is_text = false;
 };
 
@@ -96,7 +96,7 @@ std::wstring cell_text(const json::object& row, const Column& column) {
 void narrow(std::vector<std::size_t>& widths, const Panel& panel, std::size_t room) {
   std::size_t used = 2 * (widths.size() - 1);
   for (const auto width : widths) used += width;
-  // The last column has the first claim, since it says the most.
+  // The last column is cut last, since it says the most.
   const auto spare = [&](std::size_t i) {
     const bool can_shrink = panel.columns[i].is_text && widths[i] > panel.columns[i].title.size();
     return can_shrink ? widths[i] * (i + 1 == widths.size() ? 1 : 3) : 0;

@@ -41,11 +41,10 @@ Config examine_config(const std::optional<std::filesystem::path>& file, Findings
 
 void print_json(const Findings& findings) {
   for (const auto& each : findings) {
-    console::out_line(
-        json::serialize(json::object{{"check", each.check},
-                                     {"verdict", verdict_name(each.verdict)},
-                                     {"finding", printable(each.text)},
-                                     {"fix", each.fix.empty() ? json::value() : json::value(printable(each.fix))}}));
+    console::out_line(to_json({{"check", each.check},
+                               {"verdict", verdict_name(each.verdict)},
+                               {"finding", printable(each.text)},
+                               {"fix", unless_empty(printable(each.fix))}}));
   }
 }
 
@@ -70,8 +69,8 @@ int run_doctor(const cli::Invocation& call) {
   if (call.has("config")) supervisor.config_file = call.value("config");
   if (call.has("state-dir")) supervisor.state_dir = call.value("state-dir");
   const auto config = examine_config(supervisor.config_file, findings);
-  examine_host(config, supervisor.life, findings);
-  examine_state({supervisor.state_dir.value_or(default_state_dir)}, supervisor.life, findings);
+  examine_host(config, supervisor.status, findings);
+  examine_state({supervisor.state_dir.value_or(default_state_dir)}, supervisor.status, findings);
   call.has("json") ? print_json(findings) : print_for_people(findings);
   return std::ranges::count(findings, Verdict::fault, &Finding::verdict) > 0 ? 1 : 0;
 }

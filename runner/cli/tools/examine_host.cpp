@@ -29,15 +29,15 @@ Finding examine_controllers() {
   return {"cgroups", Verdict::ok, "the kernel has the controllers, and systemd delegates them to cordon.service"};
 }
 
-Finding judge(const sandbox::Check& check, Sighting::Life life) {
+Finding judge(const sandbox::Check& check, SupervisorProcess::Status status) {
   const bool personal = depends_on_privilege(check.layer);
-  // It does not start without them, and the UIDs that it holds are not free for a trial.
-  if (life == Sighting::Life::up && (personal || check.layer == "UIDs")) {
+  // A running supervisor proves that the layers work, and its UIDs are not free for a trial.
+  if (status == SupervisorProcess::Status::up && (personal || check.layer == "UIDs")) {
     return {check.layer, Verdict::ok, "the running supervisor has what it needs"};
   }
   if (check.ok) return {check.layer, Verdict::ok, check.finding};
   if (check.layer == "cgroups" && has_service_unit()) return examine_controllers();
-  if (::geteuid() != 0 && (personal || (life == Sighting::Life::unknown && check.layer == "UIDs"))) {
+  if (::geteuid() != 0 && (personal || (status == SupervisorProcess::Status::unknown && check.layer == "UIDs"))) {
     return hidden_from_caller(check.layer, "only root can try this");
   }
   return {check.layer, Verdict::fault, check.finding, check.fix};
@@ -53,10 +53,10 @@ bool has_service_unit() {
          });
 }
 
-void examine_host(const Config& config, Sighting::Life life, Findings& findings) {
+void examine_host(const Config& config, SupervisorProcess::Status status, Findings& findings) {
   auto options = config.sandbox;
   for (const auto& [name, pool] : config.pools) options.workers += pool.workers;
-  for (const auto& check : sandbox::check_host(options)) findings.push_back(judge(check, life));
+  for (const auto& check : sandbox::check_host(options)) findings.push_back(judge(check, status));
 }
 
 }  // namespace cordon::tools

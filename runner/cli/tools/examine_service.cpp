@@ -17,7 +17,7 @@
 namespace cordon::tools {
 namespace {
 
-// Long enough for systemd to start it.
+// Long enough for systemd to start the supervisor.
 constexpr Duration answer_time = 20s;
 
 // The process that writes the answers, or 0. The socket's peer would be systemd, where that made the socket.
@@ -97,7 +97,7 @@ void examine_status(const json::object& status, Findings& findings) {
 void examine_plugins(const json::object& listing, Findings& findings) {
   for (const auto& each : listing.at("plugins").as_array()) {
     const auto& plugin = each.as_object();
-    // One that merely lacks a program may be a shipped plugin that nobody here wants.
+    // A plugin that merely lacks a program may be a shipped one that nobody here wants.
     if (plugin.at("state") != "broken") continue;
     findings.push_back({"plugins", Verdict::warning, cli::cell(plugin, "problem"),
                         fmt::format("repair {} and reload", cli::cell(plugin, "folder"))});
@@ -106,7 +106,7 @@ void examine_plugins(const json::object& listing, Findings& findings) {
 
 }  // namespace
 
-Sighting examine_service(const cli::Invocation& call, Findings& findings) {
+SupervisorProcess examine_service(const cli::Invocation& call, Findings& findings) {
   auto options = call.client().options();
   options.reconnect = 0s;
   client::Client client(options);
@@ -117,7 +117,7 @@ Sighting examine_service(const cli::Invocation& call, Findings& findings) {
     if (failure.code == Code::usage) throw;
     if (failure.code == Code::forbidden) {
       findings.push_back(closed_socket(options.socket));
-      return {Sighting::Life::unknown};
+      return {SupervisorProcess::Status::unknown};
     }
     findings.push_back(
         {"supervisor", Verdict::fault, "nothing listens at " + options.socket,
@@ -140,7 +140,7 @@ Sighting examine_service(const cli::Invocation& call, Findings& findings) {
                         failure.code == Code::forbidden ? "name a tenant of yours with --tenant" : look_at_log});
   }
   const pid_t process = answering_process(options.socket);
-  return {Sighting::Life::up, path_argument(process, "--config"), path_argument(process, "--state-dir")};
+  return {SupervisorProcess::Status::up, path_argument(process, "--config"), path_argument(process, "--state-dir")};
 }
 
 }  // namespace cordon::tools

@@ -40,7 +40,7 @@ Finding examine_spool(store::Database& db, const store::StatePaths& paths) {
   for (const auto& file : files) {
     const auto path = store::spool_path(paths.spool(), file.id);
     std::error_code missing;
-    // A running supervisor may have removed it since, but then the row went first.
+    // A running supervisor may have removed the file since, but then the row went first.
     if (fs::file_size(path, missing) != file.size.size() && db.exists("SELECT 1 FROM files WHERE id = ?", file.id)) {
       harmed.push_back(path);
     }
@@ -87,7 +87,7 @@ Findings examine_database(const store::StatePaths& paths) {
 
 }  // namespace
 
-void examine_state(const store::StatePaths& paths, Sighting::Life life, Findings& findings) {
+void examine_state(const store::StatePaths& paths, SupervisorProcess::Status status, Findings& findings) {
   struct stat database{};
   const int obstacle = ::stat(paths.database().c_str(), &database) == 0 ? 0 : errno;
   const auto name = paths.database().string();
@@ -104,7 +104,7 @@ void examine_state(const store::StatePaths& paths, Sighting::Life life, Findings
   } else if (fs::exists(paths.marker(), unreadable) || (!fs::is_empty(paths.spool(), unreadable) && !unreadable)) {
     findings.push_back(
         {"database", Verdict::fault, name + " is missing from a state folder that has been used", restore_advice});
-  } else if (life == Sighting::Life::down) {
+  } else if (status == SupervisorProcess::Status::down) {
     findings.push_back({"database", Verdict::ok, name + " does not exist yet; cordond creates it"});
   } else {
     findings.push_back({"database", Verdict::unchecked, name + " does not exist",

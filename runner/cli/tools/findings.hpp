@@ -28,10 +28,10 @@ inline Finding hidden_from_caller(std::string check, std::string text) {
 }
 
 // The supervisor behind the socket.
-struct Sighting {
-  // A caller that may not connect cannot tell.
-  enum class Life { down, unknown, up } life = Life::down;
-  // Those on its command line.
+struct SupervisorProcess {
+  // A caller that may not connect cannot tell whether the supervisor runs.
+  enum class Status { down, unknown, up } status = Status::down;
+  // The paths on the supervisor's command line.
   std::optional<std::filesystem::path> config_file;
   std::optional<std::filesystem::path> state_dir;
 };
@@ -39,8 +39,8 @@ struct Sighting {
 // Whether systemd runs this host and has Cordon's unit.
 bool has_service_unit();
 
-Sighting examine_service(const cli::Invocation& call, Findings& findings);
-void examine_host(const Config& config, Sighting::Life life, Findings& findings);
-void examine_state(const store::StatePaths& paths, Sighting::Life life, Findings& findings);
+SupervisorProcess examine_service(const cli::Invocation& call, Findings& findings);
+void examine_host(const Config& config, SupervisorProcess::Status status, Findings& findings);
+void examine_state(const store::StatePaths& paths, SupervisorProcess::Status status, Findings& findings);
 
 }  // namespace cordon::tools

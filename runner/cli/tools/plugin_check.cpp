@@ -19,10 +19,8 @@ bool check_one_plugin(const std::string& path, bool as_json) {
     problem = failure.what();
   }
   if (as_json) {
-    console::out_line(json::serialize(json::object{{"folder", shown},
-                                                   {"ok", problem.empty()},
-                                                   {"problem", problem.empty() ? json::value() : json::value(problem)},
-                                                   {"warnings", json::array(warnings.begin(), warnings.end())}}));
+    console::out_line(to_json(
+        {{"folder", shown}, {"ok", problem.empty()}, {"problem", unless_empty(problem)}, {"warnings", warnings}}));
   } else if (problem.empty()) {
     for (const auto& warning : warnings) console::notice("{}: warning: {}", shown, warning);
     console::out_line(shown + ": ok");

@@ -49,16 +49,14 @@ client::Record run_trial(client::Client& client, const client::JobDraft& job) {
 
 void add_learned_calls(const client::Record& record, std::set<std::string>& calls) {
   const auto fields = parse_json(record.text).as_object();
-  for (const auto name : split(client::text_of(fields, "syscall"), ' ')) {
+  for (const auto name : split(text_of(fields, "syscall"), ' ')) {
     if (!name.empty()) calls.emplace(name);
   }
 }
 
 void print_learned(const std::set<std::string>& calls, bool complete, bool as_json) {
-  if (as_json) {
-    return console::out_line(json::serialize(json::object{
-        {"seccomp", "strict"}, {"allow_syscalls", json::array(calls.begin(), calls.end())}, {"complete", complete}}));
-  }
+  if (as_json)
+    return console::out_line(to_json({{"seccomp", "strict"}, {"allow_syscalls", calls}, {"complete", complete}}));
   std::string list;
   for (const auto& name : calls) list += (list.empty() ? "" : ", ") + quoted(name);
   console::out(fmt::format("seccomp = \"strict\"\nallow_syscalls = [{}]\n", list));

@@ -55,7 +55,7 @@ void Screen::draw(const std::vector<Line>& lines) {
 bool Screen::wait(Instant until, const client::StopFlag& stop) {
   int key = ::getch();
   if (key == ERR) {
-    // SIGWINCH ends this too.
+    // SIGWINCH ends this wait too.
     std::array<pollfd, 2> watched{{{STDIN_FILENO, POLLIN, 0}, {stop.fd(), POLLIN, 0}}};
     ::poll(watched.data(), watched.size(),
            static_cast<int>(std::clamp<Duration>(until - steady_now() + 1ms, 0s, 1h) / 1ms));

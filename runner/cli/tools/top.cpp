@@ -41,11 +41,11 @@ void print_pages(const cli::Invocation& call, Duration interval) {
 }
 
 void show_live(const cli::Invocation& call, Duration interval) {
-  // Before the screen, since ncurses takes the signals that nobody handles.
+  // The handlers are set before the screen opens, since ncurses takes the signals that nobody handles.
   const auto& stop = client::stop_on_signals();
   auto first = call.client(&stop);
   Dashboard dashboard(status_object(ask_status(first, 30s)));
-  // Keys wait while it asks, so it gives up soon.
+  // Keys are not read during a request, so the request gives up soon.
   auto options = first.options();
   options.reconnect = 0s;
   client::Client client(options);

@@ -215,7 +215,7 @@ class JsonJobs final : public JobSource {
             throw failure.within(place(lines.line()));
           }
         }();
-        if (job.is_object()) keys.claim(fingerprint(client::text_of(job.get_object(), "key")), 1);
+        if (job.is_object()) keys.claim(fingerprint(text_of(job.get_object(), "key")), 1);
       }
     } catch (Error& failure) {
       failure.line = lines.line();

@@ -9,7 +9,7 @@ void Report::fetch(const client::Record& record, client::OutputFolder::Existing 
   try {
     folder_->fetch(client_, record, existing);
   } catch (const Error& failure) {
-    if (client::strikes_every_output(failure)) throw;
+    if (client::affects_every_output(failure)) throw;
     note_loss(failure);
   }
 }

@@ -30,8 +30,7 @@ Task<> get_plugins(Request& request) {
   std::string answer;
   // It looks on disk for the programs that each needs.
   co_await request.heavy_read([&](store::Database&) {
-    answer = json::serialize(all ? plugins_json(registry)
-                                 : plugin_json(request.subject(), registry.entry(request.subject())));
+    answer = to_json(all ? plugins_json(registry) : plugin_json(request.subject(), registry.entry(request.subject())));
   });
   co_await request.send_json(std::move(answer));
 }

@@ -46,7 +46,7 @@ struct PoolConfig {
 
 struct MountConfig {
   std::string path;
-  // Patterns.
+  // Patterns for the tenants that may use the mount.
   std::vector<std::string> tenants;
 };
 
@@ -79,7 +79,7 @@ struct Config {
   std::map<std::string, MountConfig, std::less<>> mounts;
   TenantConfig default_tenant;
   std::map<std::string, TenantConfig, std::less<>> named_tenants;
-  // The longest first.
+  // The longest pattern comes first.
   std::vector<TenantConfig> tenant_patterns;
   // Likely mistakes, each with its file and line.
   std::vector<std::string> warnings;

@@ -71,26 +71,23 @@ std::optional<std::vector<std::string>> absolute_paths(const TomlTable& table, s
   return paths;
 }
 
-// Not merely hidden from whoever checks the file.
+// A path that is merely hidden from whoever checks the file is not absent.
 bool is_absent(const std::string& path) {
   std::error_code hidden;
   return !std::filesystem::exists(path, hidden) && !hidden;
 }
 
 Members read_members(const TomlTable& table, Config& config) {
-  Members members;
-  set(members.users, table.strings("users"));
-  set(members.groups, table.strings("groups"));
-  // An account may be made later, or come from a directory that is down.
-  const auto warn_of = [&](std::string_view key, const std::vector<std::string>& names, auto exists) {
+  const auto read_names = [&](std::string_view key, auto exists) {
+    auto names = table.strings(key, TomlTable::Numbers::accept).value_or(std::vector<std::string>());
     for (const auto& name : names) {
       if (name.find_first_not_of("0123456789") == std::string::npos || exists(name)) continue;
+      // Only a warning: an account may be made later, or come from a directory that is down.
       config.warnings.emplace_back(table.error_at(key, quoted(name) + " does not exist on this host").what());
     }
+    return names;
   };
-  warn_of("users", members.users, user_exists);
-  warn_of("groups", members.groups, group_exists);
-  return members;
+  return {read_names("users", user_exists), read_names("groups", group_exists)};
 }
 
 TenantConfig read_tenant(const std::string& pattern, const TomlTable& table, Config& config) {

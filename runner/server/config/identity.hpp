@@ -11,7 +11,7 @@
 
 namespace cordon {
 
-// From the kernel.
+// A peer as the kernel gives it.
 struct Credentials {
   uid_t uid = 0;
   std::vector<gid_t> groups;
