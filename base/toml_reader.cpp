@@ -30,6 +30,7 @@ struct TomlTable::Place {
   // Shares ownership of the whole document.
   std::shared_ptr<const toml::table> table;
   std::string file;
+  std::shared_ptr<const std::string> source;
   // The table's dotted name and a dot; empty at the top.
   std::string prefix;
   std::uint32_t line = 1;
@@ -68,7 +69,9 @@ TomlTable TomlTable::parse(std::string_view text, std::string_view file) {
     }
   }
   try {
-    return TomlTable({.table = std::make_shared<const toml::table>(toml::parse(text)), .file = printable(file)});
+    return TomlTable({.table = std::make_shared<const toml::table>(toml::parse(text)),
+                      .file = printable(file),
+                      .source = std::make_shared<const std::string>(text)});
   } catch (const toml::parse_error& failure) {
     throw error(Code::invalid, "{}:{}: {}", printable(file), failure.source().begin.line,
                 printable(failure.description()));
@@ -132,6 +135,20 @@ std::optional<std::string> TomlTable::scalar(std::string_view key) const {
   throw error_at(key, "must be a single value");
 }
 
+std::optional<std::string> TomlTable::as_written(std::string_view key) const {
+  const auto* node = place_->table->get(key);
+  if (node == nullptr || !node->is_floating_point()) return scalar(key);
+  auto line = split(*place_->source, '\n').at(node->source().begin.line - 1);
+  // A column counts characters, and a byte-order mark is none.
+  if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+  for (auto column = node->source().begin.column; column > 1 || (line.at(0) & 0xc0) == 0x80; line.remove_prefix(1)) {
+    if ((line.at(0) & 0xc0) != 0x80) --column;
+  }
+  std::string text(line.substr(0, line.find_first_of(" \t\r#,}")));
+  std::erase(text, '_');
+  return text;
+}
+
 std::optional<Duration> TomlTable::duration(std::string_view key) const {
   const auto text = scalar(key);
   if (!text) return std::nullopt;
@@ -166,6 +183,7 @@ TomlTable TomlTable::table(std::string_view key) const {
   return TomlTable({.table = node == nullptr ? std::make_shared<const toml::table>()
                                              : std::shared_ptr<const toml::table>(place_->table, node->as_table()),
                     .file = place_->file,
+                    .source = place_->source,
                     .prefix = name + '.',
                     .line = place_->line_of(key)});
 }

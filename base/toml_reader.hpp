@@ -38,6 +38,8 @@ class TomlTable {
   [[nodiscard]] std::optional<double> decimal(std::string_view key) const;
   // A string, number or boolean, as text.
   [[nodiscard]] std::optional<std::string> scalar(std::string_view key) const;
+  // The same, but a decimal keeps its digits: 3.10 does not become 3.1.
+  [[nodiscard]] std::optional<std::string> as_written(std::string_view key) const;
   [[nodiscard]] std::optional<Duration> duration(std::string_view key) const;
   [[nodiscard]] std::optional<Bytes> size(std::string_view key) const;
   // A list of users or groups may also hold their numbers.

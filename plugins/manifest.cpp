@@ -128,7 +128,7 @@ std::vector<std::string> read_environment(const TomlTable& env) {
     if (!is_identifier(key) || key.starts_with("CORDON_")) {
       throw env.error_at(key, R"(a name is letters, digits and "_", and does not start with CORDON_)");
     }
-    variables.push_back(key + '=' + env.scalar(key).value_or(""));
+    variables.push_back(key + '=' + env.as_written(key).value_or(""));
   }
   return variables;
 }

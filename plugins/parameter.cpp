@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 #include <utility>
 
 #include <boost/json/serialize.hpp>
@@ -29,6 +30,15 @@ T within(const Range<T>& range, T value, std::string_view unit = "") {
   if (range.max && value > *range.max)
     throw error(Code::invalid, "{}{} is above the maximum, {}", value, unit, *range.max);
   return value;
+}
+
+// Many JSON encoders write a computed 3 as 3.0, or 1000 as 1e3.
+std::int64_t parse_whole_number(std::string_view text) {
+  const bool decimal = text.find_first_of(".eE") != std::string_view::npos &&
+                       text.find_first_not_of("0123456789.eE+-") == std::string_view::npos;
+  const double value = decimal ? parse_decimal(text) : 0;
+  const bool whole = decimal && std::abs(value) < 0x1p53 && static_cast<double>(std::llrint(value)) == value;
+  return whole ? std::llrint(value) : parse_integer(text);
 }
 
 void check_string(const Parameter& parameter, std::string_view value) {
@@ -116,7 +126,7 @@ Parameter read_parameter(const std::string& name, const TomlTable& table) {
     case ParamType::boolean:
       break;
   }
-  if (const auto text = table.scalar("default")) {
+  if (const auto text = table.as_written("default")) {
     parameter.default_value = table.at("default", [&] { return parameter.check(*text); });
   }
   return parameter;
@@ -145,7 +155,7 @@ bool is_identifier(std::string_view text) {
 std::string Parameter::check(std::string_view value) const {
   switch (type) {
     case ParamType::integer:
-      return std::to_string(within(whole, parse_integer(value)));
+      return std::to_string(within(whole, parse_whole_number(value)));
     case ParamType::decimal:
       // Adding zero drops the sign of -0, which is within a minimum of 0 but reads as an option.
       return fmt::format("{}", within(real, parse_decimal(value)) + 0.0);

@@ -21,7 +21,7 @@ std::string valid_key(std::string_view text) {
 
 void read_job(Delivery& job, const Message& message) {
   if (!message.id.empty()) job.key = valid_key(message.id);
-  const auto parsed = parse_json(message.body);
+  const auto parsed = parse_request(message.body);
   if (const auto* fields = parsed.if_object()) {
     // The key is read first, so that a refusal is recorded where its sender looks.
     if (const auto key = text_of(*fields, "key"); !key.empty()) job.key = valid_key(key);

@@ -111,4 +111,20 @@ TEST_CASE("a retry counts against submit_rate", "[cli]") {
   CHECK(jobs_in_state(service, "queued") == 1);
 }
 
+TEST_CASE("a JSON number reaches a job as it was written, by every way in", "[cli]") {
+  const Service service;
+  const std::string job = R"({"command": ["printenv", "V"], "env": {"V": 3.10}, "labels": {"n": 1e3}})";
+  CHECK(service.cordon({"batch", "-"}, {.input = job}).out == "3.10\n");
+  service.submit(job);
+  service.http("POST", "/v1/jobs/bulk", job);
+  for (const int id : {1, 2, 3}) {
+    CHECK(service.finish(id).at("labels").at("n") == "1e3");
+    CHECK(service.stdout_of(id) == "3.10\n");
+  }
+  const std::string twice = R"({"command": ["true"], "timeout": 1, "timeout": 9})";
+  check_refusal(service.cordon({"batch", "-"}, {.input = twice}), 65, R"("timeout" is given twice)");
+  CHECK(service.http("POST", "/v1/jobs", twice).status == 400);
+  CHECK(service.http("POST", "/v1/jobs/bulk", twice).status == 400);
+}
+
 }  // namespace cordon::test

@@ -29,7 +29,7 @@ auto without_refusal(Step step) {
 }
 
 void fuzz_job(std::string_view input) {
-  const JobSpec spec = parse_job(parse_json(input));
+  const JobSpec spec = parse_job(parse_request(input));
   for (const auto& each : spec.inputs) {
     hold(!each.name.starts_with('/') && !("/" + each.name + "/").contains("/../"), "an input stays below /job");
   }

@@ -6,7 +6,9 @@
 namespace cordon::test {
 namespace {
 
-JobSpec job_with(const std::string& fields) { return parse_job(parse_json(R"({"command": ["x"], )" + fields + "}")); }
+JobSpec job_with(const std::string& fields) {
+  return parse_job(parse_request(R"({"command": ["x"], )" + fields + "}"));
+}
 
 }  // namespace
 
@@ -22,6 +24,36 @@ TEST_CASE("a job's canonical text reads back as the same job") {
       "outputs": ["./out/"], "labels": {"a": "\"\n"}, "network": true, "priority": -3, "delay": "1.5ms")"));
   CHECK(canonical_json(parse_job(parse_json(text))) == text);
   CHECK_THAT(text, has(R"("outputs":["out"])"));
+}
+
+// Stored keys hold a digest of this text.
+TEST_CASE("a job's canonical text is that of 0.1.0") {
+  CHECK(canonical_json(job_with(R"("cpus": 0.5, "timeout": 1e3, "deadline": 5, "env": {"A": 1, "B": 2.5, "C": true,
+      "D": "\"\\/\b\f\n\r\t\u001f\u007f\u00e9", "E": -7}, "inputs": [{"name": "a", "file": "f", "executable": true},
+      {"name": "e", "folder": true}], "network": true, "priority": -3, "backoff": 0, "after": [3, "k"])")) ==
+        R"({"command":["x"],"timeout":"1000000000us","cpus":"0.5","deadline":"5000000us","env":{"A":"1","B":"2.5",)"
+        R"("C":"true","D":"\"\\/\b\f\n\r\t\u001f)"
+        "\x7f"
+        R"(é","E":"-7"},"inputs":[{"name":"a","file":"f","executable":true},{"name":"e","folder":true}],)"
+        R"("network":true,"priority":-3,"backoff":"0us","after":[3,"k"]})");
+}
+
+TEST_CASE("a number in env, params or labels keeps its text") {
+  const std::string text = GENERATE("3.10", "1e3", "1E+3", "-0", "0.0", "18446744073709551615", "1e999",
+                                    "123456789012345678901234567890", "0.1234567890123456789012345");
+  const auto job = parse_job(parse_request(fmt::format(
+      R"({{"plugin": "p", "e\u006ev": {{"V": {0}}}, "params": {{"V":{0} }}, "labels": {{"V": {0}}}, "after": [7]}})",
+      text)));
+  for (const auto& pairs : {job.env, job.params, job.labels}) CHECK(pairs.at("V") == text);
+  CHECK(job.after == std::vector<JobRef>{JobId{7}});
+}
+
+TEST_CASE("a field that is given twice is refused at any depth") {
+  CHECK_THROWS_WITH(job_with(R"("command": ["y"])"), R"(the field "command" is given twice)");
+  CHECK_THROWS_WITH(job_with(R"("env": {"A": 1, "B": 2, "\u0041": 1})"), has(R"("A" is given twice)"));
+  CHECK_THROWS_WITH(job_with(R"("inputs": [{"name": "a", "file": "1", "name": "b"}])"),
+                    has(R"("name" is given twice)"));
+  CHECK_NOTHROW(job_with(R"("env": {"env": 1, "A": 1}, "labels": {"A": 1, "command": 2})"));
 }
 
 TEST_CASE("a bad job is refused with the field and the cause") {

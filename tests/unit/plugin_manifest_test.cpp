@@ -158,7 +158,7 @@ TEST_CASE("a program in the plugin's folder is run from /plugin", "[plugins]") {
 
 TEST_CASE("parameters are checked by type and range, and put in normal form", "[plugins]") {
   const auto* whole = "type = 'int'\nmin = 1\nmax = 10";
-  CHECK(checked_param(whole, "010") == "10");
+  for (const auto* ten : {"010", "10.0", "1e1"}) CHECK(checked_param(whole, ten) == "10");
   CHECK_THROWS_WITH(checked_param(whole, "0"), R"(parameter "v": 0 is below the minimum, 1)");
   CHECK_THROWS_WITH(checked_param(whole, "11"), has("above the maximum, 10"));
   for (const auto* bad : {"", "1.5", "3x", "99999999999999999999"}) {

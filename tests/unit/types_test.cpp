@@ -2,6 +2,7 @@
 #include "base/error.hpp"
 #include "base/limits.hpp"
 #include "base/text.hpp"
+#include "base/toml_reader.hpp"
 #include "base/units.hpp"
 #include "tests/support/catch.hpp"
 
@@ -54,6 +55,18 @@ TEST_CASE("a relative path cannot leave its folder") {
   for (const char* bad : {"", "/a", "a/../b", "..", "a//b", "./a", "a/", "\xff"}) {
     CHECK_THROWS_AS(check_relative_path(bad), Error);
   }
+}
+
+TEST_CASE("a TOML decimal can be read as it was written") {
+  const auto file = TomlTable::parse(
+      "\xef\xbb\xbf"
+      "t = {'é写' = 3.10, b = 1_000.0}\r\nc = 1e3# why\nd = 'x'\ne=2.50",
+      "f");
+  CHECK(file.table("t").as_written("é写") == "3.10");
+  CHECK(file.table("t").as_written("b") == "1000.0");
+  CHECK(file.as_written("c") == "1e3");
+  CHECK(file.as_written("d") == "x");
+  CHECK(file.as_written("e") == "2.50");
 }
 
 TEST_CASE("a digest is SHA-256 in lower-case hex") {

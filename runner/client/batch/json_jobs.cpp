@@ -106,7 +106,7 @@ class JsonJobs final : public JobSource {
                   "each line must be one whole job; `jq -c` writes that, and `jq -c '.[]'` from an array");
     }
     try {
-      return parse_json(text, std::move(storage));
+      return parse_request(text, std::move(storage));
     } catch (const Error& failure) {
       if (text.contains('{')) throw;
       throw error(Code::invalid, "{}; a plain list needs {}", failure.what(), plain_list_option_);
