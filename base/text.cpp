@@ -22,18 +22,41 @@ bool steers_terminal(utf::code_point point) {
          (point >= 0x2066 && point <= 0x2069);
 }
 
+// Swapping two neighbours counts as one edit.
 std::size_t edit_distance(std::string_view left, std::string_view right) {
-  std::vector<std::size_t> row(right.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : left) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t i = 1; i < row.size(); ++i) {
-      const std::size_t replaced = diagonal + (letter == right[i - 1] ? 0 : 1);
-      diagonal = row[i];
-      row[i] = std::min({replaced, row[i] + 1, row[i - 1] + 1});
+  std::vector<std::vector<std::size_t>> cost(left.size() + 1, std::vector<std::size_t>(right.size() + 1));
+  std::iota(cost[0].begin(), cost[0].end(), 0);
+  for (std::size_t i = 1; i <= left.size(); ++i) {
+    cost[i][0] = i;
+    for (std::size_t j = 1; j <= right.size(); ++j) {
+      const bool swapped = i > 1 && j > 1 && left[i - 1] == right[j - 2] && left[i - 2] == right[j - 1];
+      const auto replaced =
+          swapped ? cost[i - 2][j - 2] + 1 : cost[i - 1][j - 1] + (left[i - 1] == right[j - 1] ? 0 : 1);
+      cost[i][j] = std::min({replaced, cost[i - 1][j] + 1, cost[i][j - 1] + 1});
     }
   }
-  return row.back();
+  return cost.back().back();
+}
+
+// A word in lower case, without its dashes and underscores.
+std::string bare_word(std::string_view word) {
+  std::string letters;
+  for (const unsigned char letter : word.substr(0, longest_quote)) {
+    if (letter != '-' && letter != '_') letters += static_cast<char>(std::tolower(letter));
+  }
+  return letters;
+}
+
+constexpr std::size_t far_miss = SIZE_MAX;
+
+// A near miss is one edit, or two in a long word, or else the first three or more letters of the valid word.
+std::size_t miss_distance(std::string_view given, std::string_view valid) {
+  const auto longer = std::max(given.size(), valid.size());
+  const std::size_t allowed = longer >= 7 ? 2 : longer >= 3 ? 1 : 0;
+  const auto difference = longer - std::min(given.size(), valid.size());
+  const auto edits = difference <= allowed ? edit_distance(given, valid) : far_miss;
+  if (edits <= allowed) return edits;
+  return given.size() >= 3 && valid.starts_with(given) ? difference : far_miss;
 }
 
 }  // namespace
@@ -73,10 +96,16 @@ std::string Quoted::operator()(std::string_view text) const {
   return fmt::format("\"{}...\"", printable(text.substr(0, end)));
 }
 
-std::string did_you_mean(std::string_view word, std::span<const std::string_view> valid) {
-  const auto distance = [&](std::string_view each) { return edit_distance(word.substr(0, longest_quote), each); };
+std::string did_you_mean(std::string_view word, std::span<const std::string_view> valid, std::string_view otherwise) {
+  constexpr std::size_t most_listed = 8;
+  const auto distance = [given = bare_word(word)](auto each) { return miss_distance(given, bare_word(each)); };
   const auto nearest = std::ranges::min_element(valid, {}, distance);
-  return nearest == valid.end() ? "" : fmt::format("; did you mean {}?", quoted(*nearest));
+  if (nearest != valid.end() && distance(*nearest) != far_miss)
+    return fmt::format("; did you mean {}?", quoted(*nearest));
+  std::string advice(otherwise);
+  if (!advice.empty() || valid.size() > most_listed) return advice;
+  for (const auto each : valid) advice += (advice.empty() ? "; the choices are " : ", ") + quoted(each);
+  return advice;
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

@@ -18,8 +18,9 @@ inline constexpr struct Quoted {
   std::string operator()(std::string_view text) const;
 } quoted;
 
-// "; did you mean X?" for the nearest of the valid words, or nothing if there are none.
-std::string did_you_mean(std::string_view word, std::span<const std::string_view> valid);
+// "; did you mean X?" if the word nearly matches a valid one. Else `otherwise`, or without that the valid words if few.
+std::string did_you_mean(std::string_view word, std::span<const std::string_view> valid,
+                         std::string_view otherwise = {});
 
 std::vector<std::string_view> split(std::string_view text, char separator);
 

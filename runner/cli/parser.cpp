@@ -22,8 +22,7 @@ constexpr int first_long_code = 256;
   for (const auto& each : known) names.push_back("--" + each.name);
   if (std::ranges::count(names, given) > 0) throw error(Code::usage, "{} takes no value", given);
   const std::vector<std::string_view> views(names.begin(), names.end());
-  throw error(Code::usage, "unknown option {}{}", quoted(given),
-              given.size() > 2 ? did_you_mean(given, views) : "; see --help");
+  throw error(Code::usage, "unknown option {}{}", quoted(given), did_you_mean(given, views, "; see --help"));
 }
 
 void check_operands(const Command& command, const Invocation& call, const Program& program) {
@@ -71,8 +70,15 @@ int run_without_command(const std::vector<std::string>& words, std::size_t at, c
   const bool is_family = std::ranges::any_of(names, [&](auto name) { return name.starts_with(family); });
   const bool has_more = at + 1 < words.size() && !words[at + 1].starts_with('-');
   if (!is_family || has_more) {
-    const auto given = is_family ? family + words[at + 1] : words[at];
-    throw error(Code::usage, "unknown command {}{}", quoted(given), did_you_mean(given, names));
+    // Only the last word is compared, or the shared "plugin " would make any word a near miss.
+    const std::string prefix = is_family ? family : "";
+    const auto& given = words[is_family ? at + 1 : at];
+    std::vector<std::string_view> choices;
+    for (const auto name : names) {
+      if (name.starts_with(prefix)) choices.push_back(split(name.substr(prefix.size()), ' ').front());
+    }
+    throw error(Code::usage, "unknown command {}{}", quoted(prefix + given),
+                did_you_mean(given, choices, "; see --help"));
   }
   if (is_given("--help") || is_given("-h")) {
     console::out(program_help(family, program));

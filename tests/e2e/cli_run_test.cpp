@@ -56,6 +56,27 @@ TEST_CASE("a mistake is named, has its exit status, and queues nothing", "[cli]"
   CHECK(jobs_listed(service) == 0);
 }
 
+TEST_CASE("only a near miss gets a suggestion", "[cli]") {
+  const auto refusal = [](Args words) {
+    words.insert(words.begin(), program("cordon"));
+    return execute(words).err;
+  };
+  for (const auto& far : std::vector<Args>{{"run", "--workdir", "x"},
+                                           {"remove", "--older-than", "1d"},
+                                           {"run", "--stdout"},
+                                           {"run", "-x"},
+                                           {"ls"},
+                                           {"plugin", "get"}}) {
+    CHECK_THAT(refusal(far), has("; see --help") && !has("did you mean"));
+  }
+  CHECK_THAT(refusal({"run", "--mem", "1G"}), has(R"(did you mean "--memory"?)"));
+  CHECK_THAT(refusal({"run", "--at_most_once"}), has(R"(did you mean "--at-most-once"?)"));
+  CHECK_THAT(refusal({"run", "--retrys", "1"}), has(R"(did you mean "--retries"?)"));
+  CHECK_THAT(refusal({"plugin", "lsit"}), has(R"(did you mean "list"?)"));
+  CHECK_THAT(refusal({"plguin", "list"}), has(R"(did you mean "plugin"?)"));
+  CHECK_THAT(refusal({"list", "--state", "done"}), has(R"(the choices are "queued", "running", "succeeded")"));
+}
+
 TEST_CASE("every command has help with examples, and there is a version", "[cli]") {
   const auto help = execute({program("cordon"), "--help"});
   CHECK(help.status == 0);
