@@ -1,11 +1,13 @@
 cordon_library(cordon_test_support SOURCES delegated_cgroup.cpp faulty_disk.cpp http.cpp process.cpp service.cpp temp_dir.cpp LINK cordon_protocol)
 target_compile_options(cordon_test_support PRIVATE -O0 -U_FORTIFY_SOURCE)
 
-add_library(faulty_disk MODULE faulty_disk_preload.cpp)
-set_target_properties(faulty_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-target_compile_options(faulty_disk PRIVATE -fno-sanitize=all)
-target_link_options(faulty_disk PRIVATE -fno-sanitize=all)
-add_dependencies(cordon_test_support faulty_disk)
+foreach(name faulty_disk stop_at_listen)
+  add_library(${name} MODULE ${name}_preload.cpp)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all)
+  add_dependencies(cordon_test_support ${name})
+endforeach()
 
 find_package(Catch2 REQUIRED)
 cordon_library(cordon_catch_main SOURCES catch_main.cpp LINK Catch2::Catch2 cordon_test_support)

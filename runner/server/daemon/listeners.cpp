@@ -1,7 +1,9 @@
 #include "runner/server/daemon/listeners.hpp"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <netdb.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -18,6 +20,37 @@ namespace {
 Fd new_socket(int family, int flags = 0) {
   return Fd(checked(::socket(family, SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "socket"));
 }
+
+bool names_file(const std::filesystem::path& path, const Fd& file) {
+  struct stat named{};
+  struct stat opened{};
+  return ::lstat(path.c_str(), &named) == 0 && ::fstat(file.get(), &opened) == 0 && named.st_dev == opened.st_dev &&
+         named.st_ino == opened.st_ino;
+}
+
+// Lets one supervisor at a time look at the socket's path and change it. Between bind() and listen(), a new socket
+// looks just like a stale one.
+class SocketPathLock {
+ public:
+  explicit SocketPathLock(const std::filesystem::path& socket) : path_(socket.string() + ".lock") {
+    // The last holder removes the file, so a lock counts only if the file still has its name.
+    while (!names_file(path_, file_)) {
+      file_ = open_file(path_, O_RDWR | O_CREAT | O_NOFOLLOW, 0600);
+      struct stat status{};
+      checked(::fstat(file_.get(), &status), "fstat");
+      if (status.st_uid != ::geteuid()) {
+        throw error(Code::busy, "{} belongs to another user; remove it, or choose another --socket", path_.string());
+      }
+      checked(TEMP_FAILURE_RETRY(::flock(file_.get(), LOCK_EX)), "cannot lock " + path_.string());
+    }
+  }
+  SocketPathLock(const SocketPathLock&) = delete;
+  ~SocketPathLock() { ::unlink(path_.c_str()); }
+
+ private:
+  std::filesystem::path path_;
+  Fd file_;
+};
 
 void remove_stale_socket(const std::filesystem::path& path, const sockaddr_un& address) {
   const auto type = std::filesystem::symlink_status(path).type();
@@ -59,7 +92,14 @@ ControlSocket::ControlSocket(std::filesystem::path wanted, const Config& config)
 }
 
 ControlSocket::~ControlSocket() {
-  if (created_) ::unlink(path_.c_str());
+  if (!created_) return;
+  try {
+    const SocketPathLock lock(path_);
+    if (names_file(path_, created_)) ::unlink(path_.c_str());
+  } catch (const std::exception&) {
+    // The socket stays, and the next supervisor removes it as stale.
+    return;
+  }
 }
 
 void ControlSocket::create(const Config& config) {
@@ -74,11 +114,12 @@ void ControlSocket::create(const Config& config) {
   std::error_code failure;
   if (std::filesystem::create_directories(path_.parent_path(), failure)) ::chmod(path_.parent_path().c_str(), 0755);
   if (failure) throw_errno(step, failure.value());
+  const SocketPathLock lock(path_);
   remove_stale_socket(path_, address);
 
   socket_ = new_socket(AF_UNIX);
   checked(::bind(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), step);
-  created_ = true;
+  created_ = open_file(path_, O_PATH | O_NOFOLLOW);
   // Nobody can connect before listen(), so the socket is never open to more users than it should be.
   set_socket_group(path_, config.socket_group);
   checked(::chmod(path_.c_str(), config.socket_mode), step);

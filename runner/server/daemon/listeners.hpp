@@ -8,7 +8,8 @@
 
 namespace cordon {
 
-// The socket that systemd passed, or else a new one at the path, which is removed when this ends.
+// The socket that systemd passed, or else a new one at the path, which the destructor removes unless another
+// supervisor has taken the path since.
 class ControlSocket {
  public:
   ControlSocket(std::filesystem::path wanted, const Config& config);
@@ -23,7 +24,8 @@ class ControlSocket {
 
   std::filesystem::path path_;
   Fd socket_;
-  bool created_ = false;
+  // The socket's file, if we made it. While it is open, no successor's file can get its inode number.
+  Fd created_;
 };
 
 Fd listen_on(const TcpAddress& where);
