@@ -54,8 +54,10 @@ struct Changes {
   DiskSpace disk;
   // There are spool files to delete.
   bool garbage = false;
-  // A reader kept the write-ahead log from being emptied.
+  // A reader or the disk kept the write-ahead log from being emptied.
   bool log_holds_erased = false;
+  // Why a checkpoint failed, if one did. The commit is safe in the log all the same.
+  std::string trouble;
   // How long the commit took; zero if it wrote nothing.
   Duration commit_time{};
 };

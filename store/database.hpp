@@ -24,6 +24,7 @@ namespace cordon::store {
 
 // SQLite failed. The code is disk_full or storage_error where the disk is the cause, else internal.
 class DatabaseError : public Error {
+ public:
   using Error::Error;
 };
 
@@ -143,6 +144,7 @@ class Database {
     return query(sql, args...).step();
   }
 
+  sqlite3* handle() { return connection_.get(); }
   std::int64_t total_changes();
   // Runs one or more statements, without caching them.
   void execute(const std::string& sql);

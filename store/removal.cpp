@@ -118,7 +118,9 @@ std::vector<FileId> delete_garbage(Database& db, const std::filesystem::path& sp
   std::set<std::filesystem::path> folders;
   for (const FileId file : files) {
     const auto path = spool_path(spool, file);
-    if (std::filesystem::remove(path)) folders.insert(path.parent_path());
+    std::filesystem::remove(path);
+    // The file may be missing because an earlier try deleted it, and then failed to sync.
+    if (std::filesystem::exists(path.parent_path())) folders.insert(path.parent_path());
   }
   // Without this sync, a power cut could bring a file back after its row in `garbage` has gone.
   for (const auto& folder : folders) sync_path(folder);

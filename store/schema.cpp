@@ -56,8 +56,10 @@ void open_schema(Database& db, const StatePaths& paths) {
   if (db.one<std::string>("PRAGMA journal_mode = WAL") != "wal") {
     throw Error(Code::storage_error, "its file system does not support SQLite's write-ahead log");
   }
+  // WriteAheadLog makes the checkpoints.
+  db.execute("PRAGMA wal_autocheckpoint = 0");
   if (version < schema_version) migrate(db, version);
-  // From here on only a checkpoint waits, for readers, and it must not hold up the next commit for long.
+  // No reader holds up a commit, and a program that writes here must not do so for long.
   db.execute("PRAGMA busy_timeout = 50");
   db.checkpoint_on_close(true);
 }

@@ -1,13 +1,13 @@
 #include "store/spool.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
 #include "base/fd.hpp"
 #include "store/database.hpp"
+#include "store/state_folder.hpp"
 
 namespace cordon::store {
 namespace {
@@ -18,12 +18,12 @@ std::int64_t number_in_name(const std::filesystem::path& path) {
   return std::strtoll(path.filename().c_str(), nullptr, 10);
 }
 
-// Throws a DatabaseError, since the whole transaction must be tried again.
-[[noreturn]] void spool_failed(const std::filesystem::path& path) {
-  const int number = errno;
-  const Code code = number == ENOSPC || number == EDQUOT ? Code::disk_full : Code::storage_error;
-  throw DatabaseError(code,
-                      fmt::format("cannot create {}: {}", path.string(), std::generic_category().message(number)));
+// A DatabaseError, since the whole transaction must be tried again.
+DatabaseError disk_failure(std::string_view step, int number = errno) {
+  DatabaseError failure(number == ENOSPC || number == EDQUOT ? Code::disk_full : Code::storage_error,
+                        fmt::format("{}: {}", step, std::generic_category().message(number)));
+  failure.retry_after = 1s;
+  return failure;
 }
 
 }  // namespace
@@ -40,27 +40,37 @@ Fd open_spooled(const std::filesystem::path& path) {
   return file;
 }
 
+void sync_upload(const Fd& file) {
+  if (::fsync(file.get()) < 0) throw disk_failure("cannot sync the upload");
+}
+
 void Spool::adopt(const std::string& staged, FileId file) {
   const auto target = spool_path(root_, file);
-  if (unsynced_.insert(target.parent_path()).second) {
-    if (::mkdir(target.parent_path().c_str(), 0700) == 0) {
-      unsynced_.insert(root_);
-    } else if (errno != EEXIST) {
-      unsynced_.erase(target.parent_path());
-      spool_failed(target.parent_path());
+  const auto folder = target.parent_path();
+  try {
+    if (!unsynced_.contains(folder)) {
+      create_durable_folder(folder, 0700);
+      unsynced_.emplace(folder, open_file(folder, O_RDONLY | O_DIRECTORY));
     }
+  } catch (const Error& failure) {
+    throw DatabaseError(failure.code == Code::disk_full ? Code::disk_full : Code::storage_error, failure.what());
   }
-  // An id is given out again after a rollback.
+  // An id is given out again after a rollback. The link is then made anew, since its sync may be what failed.
   ::unlink(target.c_str());
   abandoned_.erase(file);
   adopted_.insert(file);
   if (::link(staged.c_str(), target.c_str()) == 0) return;
   if (errno == ENOENT) throw_errno("cannot keep " + staged);
-  spool_failed(target);
+  throw disk_failure("cannot create " + target.string());
 }
 
 void Spool::sync() {
-  for (const auto& folder : unsynced_) sync_path(folder);
+  for (const auto& [path, folder] : unsynced_) checked(::fsync(folder.get()), "cannot sync " + path.string());
+  unsynced_.clear();
+}
+
+void Spool::rolled_back() {
+  abandoned_.merge(adopted_);
   unsynced_.clear();
 }
 
@@ -76,10 +86,9 @@ void Spool::drop_after(FileId last) {
     for (const auto& file : std::filesystem::directory_iterator(folder)) {
       if (number_in_name(file) > std::to_underlying(last)) std::filesystem::remove(file);
     }
-    sync_path(folder);
+    // The crash may have come before a new folder was synced. Such a folder is empty by now, and is made anew.
+    if (::rmdir(folder.path().c_str()) < 0) sync_path(folder);
   }
-  // The crash may have come before a new folder was synced.
-  sync_path(root_);
 }
 
 }  // namespace cordon::store

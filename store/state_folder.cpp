@@ -2,16 +2,31 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 
 namespace cordon::store {
 
+void create_durable_folder(const std::filesystem::path& folder, mode_t mode) {
+  if (::mkdir(folder.c_str(), mode) < 0) {
+    if (errno == EEXIST) return;
+    throw_errno("cannot create the folder " + folder.string());
+  }
+  try {
+    sync_path(folder.parent_path());
+  } catch (const Error&) {
+    ::rmdir(folder.c_str());
+    throw;
+  }
+}
+
 Fd lock_state_folder(const StatePaths& paths) {
-  namespace fs = std::filesystem;
   std::error_code failure;
-  if (fs::create_directories(paths.root, failure)) sync_path(paths.root.parent_path());
+  std::filesystem::create_directories(paths.root.parent_path(), failure);
   if (failure) throw_errno("cannot create the state folder " + paths.root.string(), failure.value());
+  create_durable_folder(paths.root, 0777);
 
   Fd lock = open_file(paths.root, O_RDONLY | O_DIRECTORY);
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) < 0) {
@@ -21,7 +36,7 @@ Fd lock_state_folder(const StatePaths& paths) {
                 paths.root.string());
   }
   for (const auto& folder : {paths.spool(), paths.staging(), paths.sandbox(), paths.plugins()}) {
-    if (fs::create_directory(folder)) fs::permissions(folder, fs::perms::owner_all);
+    create_durable_folder(folder, 0700);
   }
   return lock;
 }

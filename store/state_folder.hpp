@@ -21,6 +21,10 @@ struct StatePaths {
   [[nodiscard]] std::filesystem::path plugins() const { return root / "plugins"; }
 };
 
+// Creates the folder if it is missing, and makes its name durable. If the sync fails it removes the folder again, since
+// only making it anew would bring the name to the disk.
+void create_durable_folder(const std::filesystem::path& folder, mode_t mode);
+
 // Creates the state folder and its private subfolders, and locks it. Throws if another supervisor holds the lock.
 Fd lock_state_folder(const StatePaths& paths);
 

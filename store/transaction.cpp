@@ -31,19 +31,15 @@ bool take_change(Row& stored, const Row& current) {
 }  // namespace
 
 Transaction::Transaction(const StatePaths& paths) try
-    : reserve(paths.reserve()),
-      db(prepare_database(paths, reserve), Access::write),
-      spool(paths.spool()),
-      log_file_(paths.database().string() + "-wal") {
+    : reserve(paths.reserve()), db(prepare_database(paths, reserve), Access::write), spool(paths.spool()) {
   open_schema(db, paths);
+  log_.emplace(db, paths.database() += "-wal");
+  // The names of the database and its log must be on disk before the marker's. SQLite ignores a failure to sync them.
+  sync_path(paths.root);
   if (!std::filesystem::exists(paths.marker())) {
-    // The database's name must be on disk before the marker's.
-    sync_path(paths.root);
     write_file(paths.marker(), "");
     sync_path(paths.root);
   }
-  // A kill may have come between a commit and its sync. SQLite shows such a commit, and does not sync it.
-  if (std::filesystem::exists(log_file_)) sync_path(log_file_);
   spool.drop_after(load_service(db).last_file);
   reserve.refill();
 } catch (const Error& failure) {
@@ -54,7 +50,7 @@ void Transaction::begin(Timestamp time) {
   now_ = time;
   changes_ = {.disk = reserve.measure()};
   // What is in the log may need as much room again, when it is copied into the database.
-  changes_.disk.free = std::max(changes_.disk.free - log_size(), Bytes{});
+  changes_.disk.free = std::max(changes_.disk.free - log_->size(), Bytes{});
   db.run("BEGIN IMMEDIATE");
   forget_counters();
   deleted_ = {};
@@ -74,8 +70,9 @@ Changes Transaction::commit() {
     changes_.commit_time = steady_now() - start;
     spool.committed();
   }
-  limit_log_size();
-  changes_.log_holds_erased = truncate_log_;
+  changes_.trouble =
+      log_->after_commit(is_set(changes_.disk.free) ? WriteAheadLog::Space::enough : WriteAheadLog::Space::none);
+  changes_.log_holds_erased = log_->truncation_pending();
   return std::move(changes_);
 }
 
@@ -166,36 +163,12 @@ void Transaction::write_counters() {
   }
 }
 
-// SQLite starts its log afresh only at a moment when nobody reads it, which steady readers may never leave.
-void Transaction::limit_log_size() {
-  constexpr Bytes long_log = 32_MiB;
-  if (steady_now() < log_checked_ + 250ms) return;
-  log_checked_ = steady_now();
-  if (truncate_log_ || log_size() >= long_log || !is_set(changes_.disk.free)) empty_log();
-}
-
-bool Transaction::empty_log() {
-  try {
-    const bool busy = db.one<bool>("PRAGMA wal_checkpoint(TRUNCATE)").value();
-    truncate_log_ = truncate_log_ && busy;
-    return !busy;
-  } catch (const DatabaseError&) {
-    return false;
-  }
-}
-
 // The log comes first: the reserve must not be spent on a longer one, which could then never be copied.
 bool Transaction::make_room(Reserve::For use, int failures) {
-  if (empty_log() && failures == 1) return true;
+  if (log_->truncate() && failures == 1) return true;
   if (!reserve.release(use)) return false;
-  empty_log();
+  log_->truncate();
   return true;
-}
-
-Bytes Transaction::log_size() const {
-  std::error_code missing;
-  const auto size = std::filesystem::file_size(log_file_, missing);
-  return {missing ? 0 : static_cast<std::int64_t>(size)};
 }
 
 void Transaction::forget_counters() {

@@ -10,6 +10,7 @@
 #include "store/database.hpp"
 #include "store/spool.hpp"
 #include "store/state_folder.hpp"
+#include "store/write_ahead_log.hpp"
 
 namespace cordon::store {
 
@@ -38,10 +39,7 @@ class Transaction {
     changes_.events.emplace_back(std::move(event));
   }
   // After this commit, empties the write-ahead log, where deleted bytes would otherwise linger.
-  void truncate_log() {
-    truncate_log_ = true;
-    log_checked_ = {};
-  }
+  void truncate_log() { log_->truncate_soon(); }
   // Deleted bytes are overwritten, through the log, for which a full disk has little room. So a long deletion commits
   // whenever it has deleted enough.
   void note_deleted(Bytes size) { deleted_ += size; }
@@ -68,14 +66,8 @@ class Transaction {
   };
 
   void forget_counters();
-  void limit_log_size();
-  // Copies the log into the database, and truncates it. False if readers or the disk prevent that.
-  bool empty_log();
-  [[nodiscard]] Bytes log_size() const;
 
-  std::filesystem::path log_file_;
-  bool truncate_log_ = false;
-  Instant log_checked_;
+  std::optional<WriteAheadLog> log_;
   Bytes deleted_;
   std::int64_t changes_before_ = 0;
   Timestamp now_;

@@ -85,6 +85,7 @@ void Writer::commit(std::vector<Write> group) {
       return committed_(std::move(outcome));
     }
   }
+  if (outcome.trouble.empty()) outcome.trouble = outcome.changes->trouble;
   outcome.writes = std::move(group);
   committed_(std::move(outcome));
 }

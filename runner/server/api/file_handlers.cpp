@@ -96,9 +96,7 @@ class LargeUpload {
 
   Task<store::Upload> finish() {
     while (!pieces_.empty()) co_await finish_oldest_piece();
-    if (!hash_only_)
-      co_await storage_.files().run(
-          [&](store::Database&) { checked(::fsync(sink_->file.get()), "cannot sync the upload"); });
+    if (!hash_only_) co_await storage_.files().run([&](store::Database&) { store::sync_upload(sink_->file); });
     store::Upload upload{to_hex(sink_->hash.finish()), std::nullopt, received_};
     if (!hash_only_) upload.content = Content{path_, "", received_};
     co_return upload;
