@@ -42,6 +42,8 @@ struct Selection {
   std::vector<std::string> labels;
   // A job may be in any of these states. Empty for all.
   std::vector<State> states;
+  // Leaves out the jobs that a later run of their batch has superseded.
+  bool current_only = false;
 
   [[nodiscard]] bool names_jobs() const { return !ids.empty() || !key.empty(); }
   [[nodiscard]] bool names_own_batch() const { return !batch.empty() && !all_tenants; }

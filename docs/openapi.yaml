@@ -45,6 +45,7 @@ paths:
         - $ref: "#/components/parameters/ids"
         - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/batch"
+        - $ref: "#/components/parameters/current"
         - $ref: "#/components/parameters/label"
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/all"
@@ -67,7 +68,9 @@ paths:
       summary: Submit jobs in order, until one has to wait for room
       parameters:
         - {name: batch, in: query, schema: {type: string}, description: "The batch to put them in"}
-        - {name: last, in: query, schema: {type: boolean}, description: "Close the batch if all went in"}
+        - {name: last, in: query, schema: {type: boolean}, description: "End the run if all went in"}
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/source"
         - {name: check, in: query, schema: {type: boolean}, description: "Only check the lines"}
       requestBody:
         description: One Job a line, up to 2,000
@@ -90,6 +93,7 @@ paths:
         - $ref: "#/components/parameters/ids"
         - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/batch"
+        - $ref: "#/components/parameters/current"
         - $ref: "#/components/parameters/label"
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/all"
@@ -111,6 +115,7 @@ paths:
         - $ref: "#/components/parameters/ids"
         - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/batch"
+        - $ref: "#/components/parameters/current"
         - $ref: "#/components/parameters/label"
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/all"
@@ -131,6 +136,7 @@ paths:
         - $ref: "#/components/parameters/ids"
         - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/batch"
+        - $ref: "#/components/parameters/current"
         - $ref: "#/components/parameters/label"
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/all"
@@ -152,6 +158,7 @@ paths:
         - $ref: "#/components/parameters/ids"
         - $ref: "#/components/parameters/key"
         - $ref: "#/components/parameters/batch"
+        - $ref: "#/components/parameters/current"
         - $ref: "#/components/parameters/label"
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/all"
@@ -361,6 +368,9 @@ paths:
     put:
       operationId: openBatch
       summary: Create a batch, or open it for a new run
+      parameters:
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/source"
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/BatchOptions"}}}
       responses:
@@ -373,6 +383,9 @@ paths:
     get:
       operationId: getBatch
       summary: Get a batch
+      parameters:
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/source"
       responses:
         "200":
           description: The batch
@@ -411,6 +424,21 @@ paths:
           description: Frames of the kinds record, stdout, stderr and output, and last batch
           content: {application/vnd.cordon.frames: {}}
         "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/results:
+    parameters:
+      - $ref: "#/components/parameters/tenant"
+    get:
+      operationId: getResultsById
+      summary: Get the records of the first of these jobs, as many as fit
+      parameters:
+        - {name: id, in: query, required: true, schema: {type: string}, description: "Ids, with commas between them"}
+        - {name: output, in: query, schema: {type: boolean}, description: "Add small logs and outputs"}
+      responses:
+        "200":
+          description: Frames of the kinds record, stdout, stderr, output and gone
+          content: {application/vnd.cordon.frames: {}}
+        "400": {$ref: "#/components/responses/BadRequest"}
         default: {$ref: "#/components/responses/Error"}
   /v1/status:
     parameters:
@@ -523,6 +551,13 @@ components:
     ids: {name: id, in: query, explode: false, schema: {type: array, items: {type: integer}}}
     key: {name: key, in: query, schema: {type: string}}
     batch: {name: batch, in: query, schema: {type: string}}
+    current: {name: current, in: query, schema: {type: boolean}, description: "Leave out superseded jobs"}
+    run: {name: run, in: query, schema: {type: string}, description: "Names this client's run of the batch"}
+    source:
+      name: source
+      in: query
+      schema: {type: string}
+      description: What the run reads. The run counts as abandoned while no connection that gave this is open
     label: {name: label, in: query, schema: {type: array, items: {type: string}}, description: "K=V; all must match"}
     state: {name: state, in: query, schema: {type: array, items: {$ref: "#/components/schemas/State"}}}
     all: {name: all, in: query, schema: {type: boolean}}
@@ -599,6 +634,8 @@ components:
         params: {$ref: "#/components/schemas/Pairs"}
         key: {type: string}
         item: {type: string, description: "Identifies it within its batch"}
+        slot: {type: string, description: "It supersedes the jobs that earlier runs of its batch put into this slot"}
+        line: {type: integer, format: int64, description: "Its position in the file that its run reads, from 1"}
         timeout: {$ref: "#/components/schemas/Duration"}
         stall_timeout: {$ref: "#/components/schemas/Duration"}
         cpu_time: {$ref: "#/components/schemas/Duration"}
@@ -679,6 +716,7 @@ components:
         wait_ms: {type: [number, "null"]}
         outputs: {type: array, items: {$ref: "#/components/schemas/Output"}}
         files_left: {type: [string, "null"], description: "What a job that declared no outputs left in /job"}
+        superseded: {const: true, description: "Only if a later run of its batch has superseded it"}
         removed: {type: boolean, description: "In the replay of a removed job's key"}
     Output:
       type: object

@@ -30,6 +30,8 @@ struct NewJob {
   std::string request_id;
   std::string fingerprint;
   std::string item;
+  std::string slot;
+  std::int64_t line = 0;
   std::string replace_name;
   // JSON, which the store keeps without reading it.
   std::string command;

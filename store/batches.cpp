@@ -1,5 +1,6 @@
 #include "store/batches.hpp"
 
+#include "store/batch_lines.hpp"
 #include "store/transitions.hpp"
 
 namespace cordon::store {
@@ -11,7 +12,7 @@ Batch require_batch(Database& db, const std::string& tenant, const std::string& 
 }
 
 Batch open_batch(Transaction& tx, const Submitter& submitter, const std::string& name, std::int64_t max_running,
-                 std::int64_t max_failures) {
+                 std::int64_t max_failures, const BatchRun& run) {
   Account& account = tx.account(submitter.tenant);
   const auto found = find_batch(tx.db, account.id, name);
   BatchId id = found ? found->id : BatchId{};
@@ -23,6 +24,7 @@ Batch open_batch(Transaction& tx, const Submitter& submitter, const std::string&
     id = tx.db.all<BatchId>("INSERT INTO batches (tenant, name) VALUES (?, ?) RETURNING id", account.id, name).front();
     ++account.rows;
   }
+  start_run(tx, id, run);
   Batch& batch = tx.batch(id);
   batch.open = true;
   batch.called_off = false;
@@ -34,12 +36,17 @@ Batch open_batch(Transaction& tx, const Submitter& submitter, const std::string&
   return batch;
 }
 
+void finish_run(Transaction& tx, BatchId id, const BatchRun& run) {
+  if (end_run(tx, id, run)) close_batch(tx, id);
+}
+
 void close_batch(Transaction& tx, BatchId id) {
+  end_all_runs(tx, id);
   tx.batch(id).open = false;
   settle_batch(tx, id);
 }
 
-BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::vector<NewJob>& jobs, BatchId batch) {
+BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::vector<NewJob>& jobs, BatchId batch, const BatchRun& run) {
   if (is_set(batch) && !jobs.empty() && tx.batch(batch).stopped()) {
     throw error(Code::batch_stopped, "batch {} has stopped, because {} of its jobs failed",
                 quoted(tx.batch(batch).name), tx.batch(batch).max_failures);
@@ -49,6 +56,13 @@ BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::v
   }
   BulkAdmitted admitted;
   tx.atomically([&] {
+    std::optional<LineRecorder> lines;
+    if (is_set(batch)) {
+      lines.emplace(tx, batch, run);
+      // A named run holds the batch open again, should it have been taken for abandoned.
+      if (!run.name.empty() && !tx.batch(batch).called_off) tx.batch(batch).open = true;
+      if (!tx.batch(batch).open) end_all_runs(tx, batch);
+    }
     for (const auto& job : jobs) {
       const auto line = admitted.jobs.size() + 1;
       try {
@@ -58,6 +72,7 @@ BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::v
           return;
         }
         admitted.jobs.push_back(*result);
+        if (lines) lines->record(job, *result);
       } catch (Error& failure) {
         failure.line = line;
         throw;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "store/admission.hpp"
+#include "store/batch_runs.hpp"
 
 namespace cordon::store {
 
@@ -13,7 +14,10 @@ Batch require_batch(Database& db, const std::string& tenant, const std::string& 
 
 // Creates the batch, or begins a new run of it.
 Batch open_batch(Transaction& tx, const Submitter& submitter, const std::string& name, std::int64_t max_running,
-                 std::int64_t max_failures);
+                 std::int64_t max_failures, const BatchRun& run = {});
+// Ends the run, and closes the batch if no other run is open.
+void finish_run(Transaction& tx, BatchId id, const BatchRun& run);
+// Closes the batch, whatever runs it has.
 void close_batch(Transaction& tx, BatchId id);
 
 using cordon::BulkAdmitted;
@@ -21,7 +25,7 @@ using cordon::BulkAdmitted;
 // Admits jobs in order until one must wait. If one can never be admitted, it throws and admits none.
 // An error's `line` counts jobs from 1.
 // A batch that was cancelled whole, or has stopped, takes no new work.
-BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::vector<NewJob>& jobs, BatchId batch);
+BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::vector<NewJob>& jobs, BatchId batch, const BatchRun& run = {});
 
 std::optional<State> state_of_item(Database& db, BatchId batch, const std::string& item);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "store/batch_lines.hpp"
 #include "store/spool.hpp"
 
 namespace cordon::store {
@@ -13,11 +14,13 @@ Record RecordReader::read(JobRow job) {
   auto& tenant = tenants_[job.tenant];
   if (tenant.empty()) tenant = load_account(db_, job.tenant).name;
   auto& batch = batches_[job.batch];
-  if (batch.empty() && is_set(job.batch)) batch = load_batch(db_, job.batch).name;
+  if (batch.name.empty() && is_set(job.batch))
+    batch = {load_batch(db_, job.batch).name, has_superseded_jobs(db_, job.batch)};
 
-  Record record{.job = std::move(job), .tenant = tenant, .batch = batch};
+  Record record{.job = std::move(job), .tenant = tenant, .batch = batch.name};
   const JobId id = record.job.id;
   const auto& progress = record.job.progress;
+  record.superseded = batch.has_superseded_jobs && is_superseded(db_, id);
   record.description =
       db_.one<Description>("SELECT key, item, command, params, labels FROM jobs WHERE id = ?", id).value();
   if (is_finished(progress.state)) {

@@ -34,6 +34,7 @@ struct Record {
   std::string tenant;
   std::string batch;
   Description description;
+  bool superseded = false;
   // The ending and the outputs are set only for a finished job.
   std::optional<Ending> ending;
   std::vector<StoredFile> outputs;
@@ -48,7 +49,11 @@ class RecordReader {
  private:
   Database& db_;
   std::map<TenantId, std::string> tenants_;
-  std::map<BatchId, std::string> batches_;
+  struct BatchFacts {
+    std::string name;
+    bool has_superseded_jobs = false;
+  };
+  std::map<BatchId, BatchFacts> batches_;
 };
 
 // The job's ended attempts, oldest first.

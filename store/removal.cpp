@@ -1,5 +1,6 @@
 #include "store/removal.hpp"
 
+#include "store/batch_lines.hpp"
 #include "store/dependencies.hpp"
 #include "store/files.hpp"
 #include "store/transitions.hpp"
@@ -34,6 +35,7 @@ void delete_contents(Transaction& tx, const JobRow& job, Deletion deletion) {
     tx.db.run("DELETE FROM labels WHERE tenant = ? AND pair = ? AND job = ?", job.tenant, pair, job.id);
   }
   forget_dependencies(tx, job);
+  if (is_set(job.batch)) forget_line(tx, job.id);
   if (job.progress.state == State::failed) tx.publish(FailureErased{job.id});
   tx.account(job.tenant).inputs -= job.terms.charge;
   tx.note_deleted(job.terms.charge + 1_KiB);
@@ -70,13 +72,20 @@ bool prune_jobs(Transaction& tx, Timestamp cutoff, EndingId& cursor) {
 
 bool prune_batches(Transaction& tx, Timestamp cutoff) {
   tx.write_counters();
-  const auto owners = tx.db.all<TenantId>(
+  struct Pruned {
+    BatchId id{};
+    TenantId tenant{};
+  };
+  const auto pruned = tx.db.all<Pruned>(
       "DELETE FROM batches WHERE id IN (SELECT id FROM batches AS old WHERE opened_at <= ?"
       " AND NOT EXISTS (SELECT 1 FROM jobs WHERE batch = old.id AND batch != 0)"
-      " AND NOT EXISTS (SELECT 1 FROM dependencies WHERE parent = -old.id) LIMIT ?) RETURNING tenant",
+      " AND NOT EXISTS (SELECT 1 FROM dependencies WHERE parent = -old.id) LIMIT ?) RETURNING id, tenant",
       cutoff, prune_step);
-  for (const TenantId tenant : owners) --tx.account(tenant).rows;
-  return owners.size() == prune_step;
+  for (const auto& [id, tenant] : pruned) {
+    end_all_runs(tx, id);
+    --tx.account(tenant).rows;
+  }
+  return pruned.size() == prune_step;
 }
 
 }  // namespace

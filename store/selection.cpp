@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "store/batch_lines.hpp"
+
 namespace cordon::store {
 namespace {
 
@@ -114,6 +116,7 @@ bool matches(Database& db, const Selection& selection, TenantId tenant, const Jo
       !db.exists("SELECT 1 FROM batches WHERE id = ? AND name = ?", job.batch, selection.batch)) {
     return false;
   }
+  if (selection.current_only && is_superseded(db, job.id)) return false;
   return std::ranges::all_of(selection.labels, [&](const std::string& pair) {
     return db.exists("SELECT 1 FROM labels WHERE tenant = ? AND pair = ? AND job = ?", job.tenant, pair, job.id);
   });
@@ -157,14 +160,16 @@ Page select_page(Database& db, const Selection& selection, Order order, JobId af
 std::optional<Counts> kept_counts(Database& db, const Selection& selection) {
   if (selection.names_jobs() || !selection.labels.empty()) return std::nullopt;
   if (selection.all_tenants && !selection.batch.empty()) return std::nullopt;
+  if (selection.current_only && selection.batch.empty()) return std::nullopt;
   Counts counts;
   if (selection.all_tenants) {
     counts =
         db.one<Counts>("SELECT sum(queued), sum(running), sum(succeeded), sum(failed), sum(cancelled) FROM tenants")
             .value();
   } else if (const auto account = find_account(db, selection.tenant)) {
-    counts =
-        selection.batch.empty() ? account->jobs : find_batch(db, account->id, selection.batch).value_or(Batch{}).jobs;
+    const auto batch = selection.batch.empty() ? std::nullopt : find_batch(db, account->id, selection.batch);
+    if (batch && selection.current_only && has_superseded_jobs(db, batch->id)) return std::nullopt;
+    counts = selection.batch.empty() ? account->jobs : batch.value_or(Batch{}).jobs;
   }
   for (const State state : all_states) {
     if (!has_state(selection, state)) counts[state] = 0;

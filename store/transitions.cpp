@@ -4,6 +4,7 @@
 #include <cmath>
 #include <deque>
 
+#include "store/batch_lines.hpp"
 #include "store/dependencies.hpp"
 #include "store/files.hpp"
 
@@ -79,7 +80,8 @@ class Cascade {
       release_inputs(tx_, job.id);
       forget_dependencies(tx_, job);
     }
-    if (state == State::failed && outcome.reason != Reason::dependency && is_set(job.batch)) {
+    if (state == State::failed && outcome.reason != Reason::dependency && is_set(job.batch) &&
+        !is_superseded(tx_.db, job.id)) {
       ++tx_.batch(job.batch).failures;
     }
     tx_.publish(Ended{job.id, tx_.account(job.tenant).name, state, outcome.reason, outcome.message, was_queued});

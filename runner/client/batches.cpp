@@ -2,6 +2,7 @@
 
 #include <boost/json/monotonic_resource.hpp>
 
+#include "runner/protocol/api_limits.hpp"
 #include "runner/protocol/frames.hpp"
 
 namespace cordon::client {
@@ -20,15 +21,36 @@ BatchState parse_batch(std::string_view text) {
           .cursor = fields.at("cursor").as_int64()};
 }
 
-}  // namespace
-
-BatchState open_batch(Client& client, std::string_view name, const BatchLimits& limits) {
-  const auto body = to_json({{"max_running", limits.max_running}, {"max_failures", limits.max_failures}});
-  return parse_batch(client.call({.method = "PUT", .target = batch_path(name), .body = body}));
+std::string run_query(char separator, const RunName& run) {
+  if (run.id.empty()) return "";
+  return fmt::format("{}run={}&source={}", separator, percent_encode(run.id), percent_encode(run.source));
 }
 
-BatchState get_batch(Client& client, std::string_view name) {
-  return parse_batch(client.call({.target = batch_path(name)}));
+// Takes a record's frame from the front of `frames`, and those of its contents.
+Record take_record(std::string_view& frames) {
+  auto record = parse_record(take_frame(frames).value().bytes);
+  std::size_t next_output = 0;
+  for (auto rest = frames; const auto frame = take_frame(rest); frames = rest) {
+    if (frame->kind == "output") {
+      record.outputs.at(next_output++).content.bytes = frame->bytes;
+    } else if (frame->kind == "stdout" || frame->kind == "stderr") {
+      record.log(frame->kind == "stdout" ? Log::out : Log::err).bytes = frame->bytes;
+    } else {
+      break;
+    }
+  }
+  return record;
+}
+
+}  // namespace
+
+BatchState open_batch(Client& client, std::string_view name, const BatchLimits& limits, const RunName& run) {
+  const auto body = to_json({{"max_running", limits.max_running}, {"max_failures", limits.max_failures}});
+  return parse_batch(client.call({.method = "PUT", .target = batch_path(name) + run_query('?', run), .body = body}));
+}
+
+BatchState get_batch(Client& client, std::string_view name, const RunName& run) {
+  return parse_batch(client.call({.target = batch_path(name) + run_query('?', run)}));
 }
 
 std::vector<bool> look_up_items(Client& client, std::string_view batch, std::span<const std::string_view> items) {
@@ -39,9 +61,10 @@ std::vector<bool> look_up_items(Client& client, std::string_view batch, std::spa
   return known;
 }
 
-BulkAdmitted submit_lines(Client& client, std::string_view lines, BulkTarget target) {
+BulkAdmitted submit_lines(Client& client, std::string_view lines, const BulkTarget& target) {
   std::string path = "/v1/jobs/bulk";
-  if (!target.batch.empty()) path += fmt::format("?batch={}&last={}", percent_encode(target.batch), target.last);
+  if (!target.batch.empty())
+    path += fmt::format("?batch={}&last={}", percent_encode(target.batch), target.last) + run_query('&', target.run);
   json::monotonic_resource memory;
   return parse_bulk_admitted(
       parse_json(client.call({.method = "POST", .target = path, .body = lines, .interruptible = false}), &memory));
@@ -55,25 +78,31 @@ Results read_results(Client& client, std::string_view batch, const ResultsQuery&
   const auto body = client.call({.target = fmt::format("{}/results?after={}&wait={}ms&output={}", batch_path(batch),
                                                        query.after, query.wait / 1ms, query.with_contents)});
   Results results;
-  std::size_t next_output = 0;
   std::string_view rest = body;
-  while (const auto frame = take_frame(rest)) {
-    if (frame->kind == "batch") {
-      results.batch = parse_batch(frame->bytes);
-      return results;
-    }
-    if (frame->kind == "record") {
-      results.records.push_back(parse_record(frame->bytes));
-      next_output = 0;
-    }
-    if (results.records.empty()) continue;
-    auto& record = results.records.back();
-    if (frame->kind == "output") record.outputs.at(next_output++).content.bytes = frame->bytes;
-    for (const auto log : both_logs) {
-      if (frame->kind == log_name(log)) record.log(log).bytes = frame->bytes;
+  while (rest.starts_with("record ")) results.records.push_back(take_record(rest));
+  const auto last = take_frame(rest);
+  if (!last) throw Error(Code::internal, "the supervisor's results end without the batch");
+  results.batch = parse_batch(last->bytes);
+  return results;
+}
+
+std::vector<std::optional<Record>> read_records(Client& client, std::span<const JobId> ids, bool with_contents) {
+  auto target = fmt::format("/v1/results?output={}&id=", with_contents);
+  for (const JobId id : ids.first(std::min(ids.size(), max_page_jobs)))
+    target.append(std::to_string(number(id))) += ',';
+  target.pop_back();
+  const auto body = client.call({.target = target});
+  std::vector<std::optional<Record>> records;
+  for (std::string_view rest = body; records.empty() || !rest.empty();) {
+    if (rest.starts_with("record ")) {
+      records.emplace_back(take_record(rest));
+    } else if (take_frame(rest)) {
+      records.emplace_back();
+    } else {
+      throw Error(Code::internal, "the supervisor's results are cut short");
     }
   }
-  throw Error(Code::internal, "the supervisor's results end without the batch");
+  return records;
 }
 
 }  // namespace cordon::client

@@ -27,20 +27,29 @@ struct BatchState {
   std::int64_t cursor = 0;
 };
 
-BatchState open_batch(Client& client, std::string_view name, const BatchLimits& limits);
-BatchState get_batch(Client& client, std::string_view name);
+// One client's run of a batch. The supervisor takes the run for abandoned once every connection that named it is closed.
+struct RunName {
+  // Empty for the run that all clients without one share.
+  std::string id;
+  // Equal for a command that is run again.
+  std::string source;
+};
+
+BatchState open_batch(Client& client, std::string_view name, const BatchLimits& limits, const RunName& run = {});
+BatchState get_batch(Client& client, std::string_view name, const RunName& run = {});
 // Whether each item has a job.
 std::vector<bool> look_up_items(Client& client, std::string_view batch, std::span<const std::string_view> items);
 
 struct BulkTarget {
   // Empty for none.
   std::string_view batch;
-  // Closes the batch, if every job goes in.
+  // Ends the run, if every job goes in.
   bool last = false;
+  RunName run;
 };
 
 // Every line needs an item or a key, since the request is sent again if its answer is lost.
-BulkAdmitted submit_lines(Client& client, std::string_view lines, BulkTarget target = {});
+BulkAdmitted submit_lines(Client& client, std::string_view lines, const BulkTarget& target = {});
 // Throws the Error, with its line, of the first that the configuration refuses.
 void check_lines(Client& client, std::string_view lines);
 
@@ -57,5 +66,7 @@ struct ResultsQuery {
 };
 
 Results read_results(Client& client, std::string_view batch, const ResultsQuery& query);
+// The records of the first of these jobs, at least one, in order. A job that is gone has none.
+std::vector<std::optional<Record>> read_records(Client& client, std::span<const JobId> ids, bool with_contents);
 
 }  // namespace cordon::client

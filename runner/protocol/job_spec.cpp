@@ -80,6 +80,8 @@ std::vector<Field> make_fields() {
   add(&S::key, {"key", "key", value, "KEY", "Idempotency key: the same key and job give the first job back"},
       checks::key);
   add(&S::item, {"item", "", value, "", ""}, checks::key);
+  add(&S::slot, {"slot", "", value, "", ""}, checks::key);
+  add(&S::line, {"line", "", value, "", ""});
   for (const auto& limit : limit_options()) table.push_back(limit_field(limit));
   add(&S::deadline, {"deadline", "deadline", value, "WHEN", "A duration from submission, or an RFC 3339 time"});
   add(&S::env, {"env", "env", pairs, "NAME[=VALUE]", "Add to the job's clean environment"}, checks::environment);
@@ -157,7 +159,8 @@ std::string canonical_json(const JobSpec& spec) {
   JsonObject job;
   for (const auto& field : job_fields()) {
     const auto name = field.option.name;
-    if (field.is_given(spec) && name != "key" && name != "item") field.write(job, name, spec);
+    if (field.is_given(spec) && name != "key" && name != "item" && name != "slot" && name != "line")
+      field.write(job, name, spec);
   }
   return std::move(job.text);
 }

@@ -38,6 +38,10 @@ struct JobSpec {
   std::string key;
   // Identifies the job within its batch, across runs of that batch.
   std::string item;
+  // The job supersedes those that earlier runs of its batch put into this slot.
+  std::string slot;
+  // The job's position in its run's file, from 1.
+  std::int64_t line = 0;
   Limits limits;
   std::variant<std::monostate, Duration, Timestamp> deadline;
   TextMap env;
@@ -86,7 +90,7 @@ std::span<const JobOption> job_options();
 // Checks everything that needs neither the config nor the store. Throws Code::invalid, naming the field.
 JobSpec parse_job(const json::value& job);
 
-// Equal jobs give equal text. It leaves out `key` and `item`, which name a job rather than describe it.
+// Equal jobs give equal text. It leaves out `key`, `item`, `slot` and `line`, which name a job rather than describe it.
 std::string canonical_json(const JobSpec& spec);
 
 // Throws unless the name suits a tenant, batch, pool, mount or plugin: 1 to 200 bytes of printable UTF-8.

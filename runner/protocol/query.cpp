@@ -53,6 +53,7 @@ std::vector<std::string> selection_queries(Selection selection) {
   };
   add("key", selection.key);
   add("batch", selection.batch);
+  if (selection.current_only && !selection.batch.empty()) add("current", "true");
   for (const auto& label : selection.labels) add("label", label);
   for (const auto state : selection.states) add("state", name(state));
   if (query.empty()) add("all", "true");
@@ -63,7 +64,8 @@ std::vector<std::string> selection_queries(Selection selection) {
 std::optional<Selection> parse_selection(const Query& query) {
   Selection chosen{.all_tenants = query.flag("all_tenants"),
                    .key = query.text("key").value_or(""),
-                   .batch = query.text("batch").value_or("")};
+                   .batch = query.text("batch").value_or(""),
+                   .current_only = query.flag("current")};
   for (const auto& [name, value] : query.parameters) {
     if ((name == "key" || name == "batch") && value.empty()) throw error(Code::usage, "{} is empty", name);
     if (name == "label" && !chosen.labels.emplace_back(value).contains('=')) {

@@ -23,7 +23,7 @@ struct Query {
   [[nodiscard]] Duration duration(std::string_view name) const;
 };
 
-inline constexpr std::string_view selection_parameters = "id key batch label state all all_tenants";
+inline constexpr std::string_view selection_parameters = "id key batch current label state all all_tenants";
 
 // Many ids take several queries, in the order of the ids.
 std::vector<std::string> selection_queries(Selection selection);

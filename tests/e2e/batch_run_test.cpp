@@ -178,16 +178,16 @@ TEST_CASE("an item is its job, its inputs and its occurrence, and never its posi
   script_output(service, "echo A >a; echo B >b; echo C >c; echo bad >d");
   CHECK(run("a b d").out == "A\nB\nbad\n");
   const auto again = run("c d b a");
-  CHECK(again.out == "C\nbad\n");
+  CHECK(again.out == "C\nbad\nB\nA\n");
   CHECK_THAT(again.err, has("1 succeeded, 1 failed, 2 skipped"));
-  CHECK(run("a b a").out == "A\n");
+  CHECK_THAT(run("a b a").err, has("1 succeeded, 2 skipped"));
   script_output(service, "echo X >b; rm c.out");
-  CHECK(run("b c").out == "X\n");
+  CHECK_THAT(run("b c").err, has("1 succeeded, 1 skipped"));
   CHECK(script_output(service, "cat b.out c.out") == "X\nC\n");
 
   // The output of the earlier contents has the same name and size.
   script_output(service, "echo B >b");
-  CHECK(run("b").out.empty());
+  CHECK_THAT(run("b").err, has(": 1 skipped"));
   CHECK(script_output(service, "cat b.out") == "B\n");
 }
 

@@ -157,6 +157,16 @@ def exercise_batches() -> None:
     call(413, "POST /v1/jobs/bulk", None, HUGE)
     call(200, "GET /v1/counts?batch=b&wait=100s")
     call(409, "POST /v1/jobs/bulk?batch=b", json.dumps(TRUE))
+    for version in ("old", "new"):
+        call(200, "PUT /v1/batches/c?run=r&source=s", {})
+        job = TRUE | {"item": version, "slot": "one", "line": 1}
+        call(200, "POST /v1/jobs/bulk?batch=c&run=r&source=s&last=true", json.dumps(job))
+    call(200, "GET /v1/counts?batch=c&wait=100s")
+    old, new = call(200, "GET /v1/jobs?batch=c")["jobs"]
+    assert old["superseded"]
+    assert call(200, "GET /v1/jobs?batch=c&current=true")["jobs"] == [new]
+    assert call(200, f"GET /v1/results?id=999,{new['id']}&output=true").startswith(b"gone 3\n999record ")
+    call(400, "GET /v1/results")
     for status, name in ((200, "b"), (404, "none")):
         call(status, f"GET /v1/batches/{name}")
         call(status, f"GET /v1/batches/{name}/results?after=0")

@@ -44,6 +44,10 @@ constexpr auto store_rules = std::to_array<Rule>({
     {"no id is ahead of its counter",
      "SELECT last_job FROM service WHERE last_job < (SELECT max(id) FROM jobs)"
      " OR last_ending < (SELECT max(id) FROM endings) OR last_file < (SELECT max(id) FROM files)"},
+    {"a batch's lines have their jobs, and only an open batch has runs",
+     "SELECT job FROM batch_lines l WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE id = job AND batch = l.batch AND NOT "
+     "removed)"
+     " UNION SELECT batch FROM batch_runs WHERE batch NOT IN (SELECT id FROM batches WHERE open)"},
     {"a job has its tenant and its batch",
      "SELECT id FROM jobs WHERE tenant NOT IN (SELECT id FROM tenants)"
      " OR (batch != 0 AND batch NOT IN (SELECT id FROM batches))"},

@@ -9,7 +9,8 @@ Options action_options() { return Options{json_option()} + selection_options(); 
 
 int act(const Invocation& call, client::Action action, std::string_view done, std::string_view others) {
   auto client = call.client();
-  const auto selection = read_selection(call);
+  auto selection = read_selection(call);
+  selection.current_only = action == client::Action::retry;
   const auto [matched, changed] = act_on_jobs(client, action, selection);
   // Throws if the name is misspelt.
   if (matched == 0 && selection.names_own_batch()) get_batch(client, selection.batch);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 
 #include "runner/cli/job_options.hpp"
 #include "runner/client/batch/pattern.hpp"
@@ -95,6 +96,19 @@ std::unique_ptr<batch::JobSource> read_source(const Invocation& call, std::optio
   return templated_jobs(std::move(job), std::move(items), std::move(supervisor));
 }
 
+// The path of the list, or the ranges of an array.
+std::string source_argument(const Invocation& call) {
+  return call.operands.empty() ? call.value("each-line") + call.value("csv") + call.value("array") : call.operands.front();
+}
+
+// Empty unless the list is a regular file, also one that stdin is redirected from.
+std::string list_file(const Invocation& call) {
+  const auto given = source_argument(call);
+  std::error_code unnamed;
+  const auto path = std::filesystem::canonical(is_stdin(given) ? "/dev/stdin" : given, unnamed);
+  return !call.has("array") && std::filesystem::is_regular_file(path, unnamed) ? path : "";
+}
+
 int print_dry_run(const Invocation& call) {
   const auto source = read_source(call, std::nullopt, nullptr);
   if (source->can_rewind()) batch::validate_source(*source, nullptr);
@@ -114,6 +128,8 @@ int start_batch(const Invocation& call) {
   check_batch_usage(call);
   batch::RunOptions options{
       .name = call.value("name"),
+      .list_file = list_file(call),
+      .command_line = source_argument(call) + ' ' + call.value("plugin") + ' ' + console::shell_words(call.job_command),
       .limits = {call.positive_number("jobs"), call.positive_number("max-failures")},
       .when_full = read_when_full(call, client::WhenFull::wait),
       .detach = call.has("detach"),

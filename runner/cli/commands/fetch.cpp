@@ -35,8 +35,10 @@ int fetch_outputs(const Invocation& call) {
       status = info(failure.code).exit_status;
     }
   };
+  auto selection = read_selection(call);
+  selection.current_only = true;
   // Newest first, so that no file is moved after its path has been printed.
-  list_jobs(client, read_selection(call), fetch, SIZE_MAX);
+  list_jobs(client, selection, fetch, SIZE_MAX);
   if (counts.total() == 0) throw Error(Code::not_found, "no job matches");
   folder.report_collisions();
   if (counts.unfinished() > 0) {

@@ -42,6 +42,7 @@ int wait_for_jobs(const Invocation& call) {
   constexpr Duration for_ever = std::chrono::years(100);
   auto client = call.client();
   auto selection = read_selection(call);
+  selection.current_only = true;
   const auto limit = call.duration("timeout").value_or(for_ever);
   const auto end = steady_now() + limit;
   const auto batch_name = selection.names_own_batch() ? selection.batch : "";

@@ -16,10 +16,6 @@ void Collector::collect_all() {
     const auto update = pending_.await_update(tick);
     client_.check_stop();
     if (update.total) options_.total = *update.total;
-    for (const auto index : update.skipped) {
-      report_.summary.add_skipped();
-      report_.printer.skip(index);
-    }
     look_up(update.to_look_up);
     // What was looked up may have been all that was pending.
     if (update.pending > 0) read_results(update.to_look_up.empty() ? tick : 0s, update.pending);
@@ -51,24 +47,15 @@ void Collector::read_results(Duration wait, std::size_t pending) {
 }
 
 void Collector::look_up(std::span<const JobId> ids) {
-  if (ids.empty()) return;
-  if (ids.size() <= max_page_jobs) {
-    std::vector<client::Record> records;
-    try {
-      list_jobs(client_, {.ids = {ids.begin(), ids.end()}},
-                [&](std::string_view text) { records.push_back(client::parse_record(text)); });
-    } catch (const Error& failure) {
-      if (failure.code != Code::not_found && failure.code != Code::removed) throw;
-      records.clear();
+  while (!ids.empty()) {
+    std::vector<client::Record> ended;
+    for (auto& record : read_records(client_, ids, options_.with_contents)) {
+      if (!record) deliver_removed(ids.front());
+      if (record && is_finished(record->state)) ended.push_back(std::move(*record));
+      ids = ids.subspan(1);
     }
-    if (!records.empty()) {
-      std::erase_if(records, [](const auto& record) { return !is_finished(record.state); });
-      return deliver(records);
-    }
-    if (ids.size() == 1) return deliver_removed(ids.front());
+    deliver(ended);
   }
-  look_up(ids.first(ids.size() / 2));
-  look_up(ids.subspan(ids.size() / 2));
 }
 
 void Collector::deliver(std::span<const client::Record> records) {
@@ -86,17 +73,13 @@ void Collector::deliver(std::span<const client::Record> records) {
 
 void Collector::count_and_print(const client::Record& record, const PendingJobs::Entry& entry) {
   if (entry.skipped) {
-    report_.summary.add_skipped();
+    report_.summary.add_skipped(record);
   } else {
     report_.summary.add(record);
   }
   if (record.state != State::succeeded && entry.elsewhere) unsuccessful_.elsewhere.push_back(record.id);
   if (record.state != State::succeeded && !entry.elsewhere) ++unsuccessful_.own[record.state];
-  if (entry.skipped && report_.printer.shown() == Printer::Shown::output) {
-    report_.printer.skip(entry.index);
-  } else {
-    report_.printer.add(entry.index, record);
-  }
+  report_.printer.add(entry.index, record);
 }
 
 void Collector::deliver_removed(JobId id) {

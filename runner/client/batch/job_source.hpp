@@ -19,6 +19,8 @@ struct SourceJob {
   std::size_t index = 0;
   // The number that JobSource::place() takes.
   std::size_t line = 0;
+  // What stays the same when the job's options or the contents of its files change.
+  std::string identity;
 };
 
 class JobSource {

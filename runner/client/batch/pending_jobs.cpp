@@ -13,10 +13,10 @@ constexpr Bytes most_bytes_ahead = 1_GiB;
 }  // namespace
 
 bool PendingJobs::window_is_open() const {
-  if (pending_.empty() && update_.skipped.empty()) return true;
+  if (pending_.empty()) return true;
   // However large their files, the next jobs must be there when the running ones end.
   const bool has_enough_files = pending_bytes_ > most_bytes_ahead && pending_.size() > 2 * running_;
-  return !has_enough_files && pending_.size() + update_.skipped.size() + held_ < most_jobs_ahead;
+  return !has_enough_files && pending_.size() + held_ < most_jobs_ahead;
 }
 
 void PendingJobs::await_window() {
@@ -43,10 +43,6 @@ void PendingJobs::end_request(std::span<const PreparedJob> jobs, std::span<const
   for (std::size_t i = 0; i < admissions.size(); ++i) {
     const auto& job = jobs[i];
     const auto [id, status] = admissions[i];
-    if (status == skipped && wanted_ != Records::all && (wanted_ == Records::none || !job.has_outputs)) {
-      update_.skipped.push_back(job.index);
-      continue;
-    }
     const Entry entry{job.index, job.is_known ? Bytes{} : job.new_bytes, status == skipped, status == elsewhere};
     pending_.emplace(id, entry);
     pending_bytes_ += entry.uploaded;
@@ -65,7 +61,7 @@ void PendingJobs::end_submitting() {
 
 PendingJobs::Update PendingJobs::await_update(Duration limit) {
   std::unique_lock lock(mutex_);
-  for_collector_.wait_for(lock, limit, [&] { return !submitting_ || !pending_.empty() || !update_.skipped.empty(); });
+  for_collector_.wait_for(lock, limit, [&] { return !submitting_ || !pending_.empty(); });
   update_.pending = pending_.size();
   if (!submitting_) update_.total = admitted_;
   return std::exchange(update_, {});

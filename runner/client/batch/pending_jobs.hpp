@@ -27,16 +27,10 @@ class PendingJobs {
   struct Update {
     // Jobs that may have ended before their line was submitted.
     std::vector<JobId> to_look_up;
-    // The indexes of skipped jobs whose records nobody needs.
-    std::vector<std::size_t> skipped;
     std::size_t pending = 0;
     // The number of jobs, once the last is submitted.
     std::optional<std::size_t> total;
   };
-
-  enum class Records { of_jobs_with_outputs, all, none };
-  // `wanted` says which skipped jobs are looked up.
-  explicit PendingJobs(Records wanted) : wanted_(wanted) {}
 
   // For the submitting thread. The waits throw Stopped after close().
   void await_window();
@@ -59,7 +53,6 @@ class PendingJobs {
  private:
   [[nodiscard]] bool window_is_open() const;
 
-  Records wanted_;
   std::mutex mutex_;
   std::condition_variable for_submitter_;
   std::condition_variable for_collector_;

@@ -4,12 +4,16 @@ namespace cordon::batch {
 
 PreparedJob Preparer::prepare(const SourceJob& job) {
   PreparedJob ready{
-      .index = job.index, .line = job.line, .files = job.draft.files(), .has_outputs = !job.draft.spec.outputs.empty()};
+      .index = job.index, .line = job.line, .files = job.draft.files()};
   for (const auto& file : ready.files) ready.new_bytes += identify(*file);
   ready.json = job.draft.to_json();
   auto item =
-      items_ == Items::resumable ? keys_.resumable_key(ready.json, 24, '.') : fmt::format("{:010}", prepared_++);
+      options_.resumable ? items_.resumable_key(ready.json, 24, '.') : fmt::format("{:010}", prepared_++);
   client::append_field(ready.json, "item", item);
+  if (options_.resumable) {
+    client::append_field(ready.json, "slot", slots_.resumable_key(options_.folder + '\0' + job.identity, 16, '.'));
+    if (options_.numbers_lines) client::append_field(ready.json, "line", std::to_string(job.index + 1));
+  }
   if (!ready.files.empty()) ready.item = std::move(item);
   return ready;
 }

@@ -18,25 +18,31 @@ struct PreparedJob {
   std::vector<client::LocalFilePtr> files;
   // The size of the files that no recent job had.
   Bytes new_bytes;
-  bool has_outputs = false;
   // The batch has this job from an earlier run, so its files need no upload.
   bool is_known = false;
 };
 
 class Preparer {
  public:
-  // An item is a key that a later run finds again, or else a counter, which costs less.
-  enum class Items { resumable, counted };
-  explicit Preparer(Items items) : items_(items) {}
+  struct Options {
+    // Whether jobs get items and slots that a later run finds again. Else an item is a counter, which costs less.
+    bool resumable = false;
+    // Whether the source is a file that a later run may find edited.
+    bool numbers_lines = false;
+    // The working directory: the same names elsewhere are other items.
+    std::string folder;
+  };
+  explicit Preparer(Options options) : options_(std::move(options)) {}
 
   PreparedJob prepare(const SourceJob& job);
 
  private:
   Bytes identify(client::LocalFile& file);
 
-  Items items_;
+  Options options_;
   std::size_t prepared_ = 0;
-  JobKeys keys_;
+  JobKeys items_;
+  JobKeys slots_;
   std::unordered_map<std::string, std::string> ids_by_version_;
 };
 

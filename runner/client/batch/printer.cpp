@@ -1,8 +1,13 @@
 #include "runner/client/batch/printer.hpp"
 
+#include <ranges>
+#include <utility>
+
 #include "runner/client/batch/summary.hpp"
+#include "runner/client/batches.hpp"
 #include "runner/client/console.hpp"
 #include "runner/client/jobs.hpp"
+#include "runner/protocol/api_limits.hpp"
 
 namespace cordon::batch {
 namespace {
@@ -17,7 +22,8 @@ Bytes memory_of(const client::Record& record) {
 
 bool Printer::prints(const client::Record& record) const {
   if (options_.shown != Shown::output) return options_.shown == Shown::records;
-  return record.state == State::failed || record.logs[0].size + record.logs[1].size > Bytes{};
+  return record.state == State::failed || record.logs[0].size + record.logs[1].size > Bytes{} ||
+         record.limits_hit.bits != 0;
 }
 
 void Printer::add(std::size_t index, const client::Record& record) {
@@ -27,7 +33,10 @@ void Printer::add(std::size_t index, const client::Record& record) {
     return skip(index);
   }
   auto& held = held_[index] = {record.id};
-  if (!has_room_for(index)) return;
+  if (has_room_for(index)) hold(held, record);
+}
+
+void Printer::hold(Held& held, const client::Record& record) {
   held.record = std::make_unique<client::Record>(record);
   held.record->outputs = std::vector<client::Output>();
   held_bytes_ += memory_of(record);
@@ -47,18 +56,34 @@ void Printer::finish() {
   while (!held_.empty()) print_first_held();
 }
 
-void Printer::print_first_held() {
-  const auto held = std::move(held_.extract(held_.begin()).mapped());
-  if (held.record) {
-    held_bytes_ -= memory_of(*held.record);
-    print(*held.record);
-  } else if (held.id != JobId{}) {
-    try {
-      print(client::get_job(client_, held.id));
-    } catch (const Error& failure) {
-      note_lost(held.id, failure);
+// Reads a page of the records for which there was no room, starting with the first.
+void Printer::reload_first_held() {
+  std::vector<Held*> wanted;
+  std::vector<JobId> ids;
+  for (auto& [index, held] : held_ | std::views::take(max_page_jobs)) {
+    // Records past a gap might wait for long.
+    if (held.record || (!ids.empty() && !held_.contains(index - 1))) break;
+    if (held.id == JobId{}) continue;
+    wanted.push_back(&held);
+    ids.push_back(held.id);
+  }
+  const auto records = read_records(client_, ids, options_.shown == Shown::output);
+  for (std::size_t i = 0; const auto& record : records) {
+    auto* held = wanted.at(i++);
+    if (record && is_finished(record->state)) {
+      hold(*held, *record);
+    } else {
+      note_lost(std::exchange(held->id, {}), Error(Code::removed, "it was removed or retried meanwhile"));
     }
   }
+}
+
+void Printer::print_first_held() {
+  if (const auto& first = held_.begin()->second; !first.record && first.id != JobId{}) reload_first_held();
+  const auto held = std::move(held_.extract(held_.begin()).mapped());
+  if (!held.record) return;
+  held_bytes_ -= memory_of(*held.record);
+  print(*held.record);
 }
 
 void Printer::print(const client::Record& record) {
@@ -73,6 +98,7 @@ void Printer::print(const client::Record& record) {
   if (record.state == State::failed && record.reason != Reason::dependency) {
     console::notice(describe_end(record, brief_work(record)));
   }
+  if (const auto limits = describe_limits(record); !limits.empty()) console::notice(limits);
 }
 
 void Printer::note_lost(JobId id, const Error& failure) {

@@ -30,7 +30,6 @@ class Printer {
   [[nodiscard]] bool has_room_for(std::size_t index) const {
     return index == next_index_ || held_bytes_ <= options_.most_held_bytes;
   }
-  [[nodiscard]] Shown shown() const { return options_.shown; }
   [[nodiscard]] std::size_t held() const { return held_.size(); }
   // Whether a job was removed or retried before its output could be read.
   [[nodiscard]] bool lost_output() const { return lost_output_; }
@@ -44,6 +43,8 @@ class Printer {
 
   [[nodiscard]] bool prints(const client::Record& record) const;
   void print(const client::Record& record);
+  void hold(Held& held, const client::Record& record);
+  void reload_first_held();
   void print_first_held();
   void print_those_due();
   void note_lost(JobId id, const Error& failure);

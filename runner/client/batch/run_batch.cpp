@@ -1,5 +1,6 @@
 #include "runner/client/batch/run_batch.hpp"
 
+#include <filesystem>
 #include <ranges>
 #include <thread>
 
@@ -19,8 +20,15 @@ std::string new_batch_name() {
   return fmt::format("{}-{}", time.replace(time.find('T'), 1, "-"), id.substr(id.size() - 10));
 }
 
-// The jobs before a bad line have gone in, and are worth waiting for.
-bool is_bad_input(const Error& failure) { return is_mistake(failure.code); }
+std::string working_directory() {
+  std::error_code deleted;
+  return std::filesystem::current_path(deleted);
+}
+
+client::RunName new_run(const RunOptions& options) {
+  const auto source = options.list_file.empty() ? working_directory() + '\0' + options.command_line : options.list_file;
+  return {client::unique_id(), to_hex(sha256(source)).substr(0, 16)};
+}
 
 class BatchRun {
  public:
@@ -30,9 +38,10 @@ class BatchRun {
         source_(source),
         options_(options),
         name_(options.name.empty() ? new_batch_name() : options.name),
+        run_(new_run(options)),
         facts_(source.can_rewind() ? std::optional(validate_source(source, &client)) : std::nullopt),
         at_start_(open()),
-        preparer_(options.name.empty() ? Preparer::Items::counted : Preparer::Items::resumable),
+        preparer_({!options.name.empty(), !options.list_file.empty(), working_directory()}),
         reader_(source, stop, [this](const SourceJob& job) { return preparer_.prepare(job); }) {}
 
   int detach() {
@@ -55,10 +64,7 @@ class BatchRun {
   }
 
   int run_to_end() {
-    using enum PendingJobs::Records;
-    PendingJobs pending(options_.printing.shown == Printer::Shown::records ? all
-                        : options_.folder                                  ? of_jobs_with_outputs
-                                                                           : none);
+    PendingJobs pending;
     auto submitter = make_submitter(&pending, {});
     const bool with_contents = options_.printing.shown == Printer::Shown::output || options_.folder;
     Report report(client_, options_.printing, std::move(options_.folder));
@@ -96,7 +102,7 @@ class BatchRun {
   client::BatchState open() {
     for (client::RoomWait room(options_.when_full);;) {
       try {
-        return open_batch(client_, name_, options_.limits);
+        return open_batch(client_, name_, options_.limits, run_);
       } catch (const Error& refusal) {
         client::sleep_for(room.after(refusal), &stop_);
       }
@@ -106,7 +112,7 @@ class BatchRun {
   Submitter make_submitter(PendingJobs* pending, std::function<void(const Admitted&)> on_admitted) {
     return {client_.another(),
             source_,
-            {name_, at_start_.counts.total() > 0, options_.when_full, pending, std::move(on_admitted)}};
+            {name_, run_, at_start_.counts.total() > 0, options_.when_full, pending, std::move(on_admitted)}};
   }
 
   // Sets status_ for a bad line, and failure_ for anything else.
@@ -117,7 +123,8 @@ class BatchRun {
       submitter.submit_all(reader_, facts_ && facts_->has_keys ? full_group : any_job);
       submitted_all_ = true;
     } catch (const Error& failure) {
-      if (!is_bad_input(failure)) {
+      // The jobs before a bad line have gone in, and are worth waiting for.
+      if (!is_mistake(failure.code)) {
         failure_ = std::current_exception();
         return;
       }
@@ -138,11 +145,21 @@ class BatchRun {
           "{} already outside this batch, and {} not run again; select a job by its --key, or run it anew with another",
           console::counted(count, "job") + (count == 1 ? " exists" : " exist"), count == 1 ? "was" : "were");
     }
-    if (!submitted_all_ || at_start_.counts.total() == 0) return;
-    const auto earlier = counts_now().value_or(Counts{}).total() - (submitter.admitted() - submitter.elsewhere());
-    if (earlier <= 0) return;
-    console::notice("the batch also holds {} of earlier lists, which --batch selects too",
-                    console::counted(earlier, "job"));
+    const auto batch = submitted_all_ && !options_.name.empty() ? batch_now() : std::nullopt;
+    if (!batch) return;
+    if (batch->open) {
+      console::notice("the batch stays open, since another client has not sent its last job; if that client has gone, run its command again, or `{}`", command("cancel"));
+    }
+    const auto own = submitter.admitted() - submitter.elsewhere();
+    if (batch->counts.total() <= own) return;
+    const auto counts = ask_briefly([&](auto& client) { return count_jobs(client, {.batch = name_, .current_only = true}); });
+    const auto current = counts.value_or(batch->counts).total();
+    if (const auto superseded = batch->counts.total() - current; superseded > 0) {
+      console::notice("{} of earlier runs {} superseded; fetch, wait and retry leave such jobs out", console::counted(superseded, "job"), superseded == 1 ? "is" : "are");
+    }
+    if (current > own) {
+      console::notice("the batch also holds {} of other lists, which --batch selects too", console::counted(current - own, "job"));
+    }
   }
 
   void advise_on_jobs_elsewhere(const std::vector<JobId>& failed) const {
@@ -169,9 +186,9 @@ class BatchRun {
   // Says what goes on without this program, and passes the failure on.
   [[noreturn]] int report_and_rethrow(const std::exception_ptr& failure, const Submitter& submitter) const {
     std::string state = fmt::format("{} went in", console::counted(submitter.admitted(), "job"));
-    if (const auto counts = counts_now()) {
-      state += fmt::format(", of which {} are still running and {} queued", (*counts)[State::running],
-                           (*counts)[State::queued]);
+    if (const auto batch = batch_now()) {
+      state += fmt::format(", of which {} are still running and {} queued", batch->counts[State::running],
+                           batch->counts[State::queued]);
     }
     console::notice("{}: {}{}", subject(), state, submitted_all_ ? "" : "; the rest were not submitted");
     if (options_.name.empty()) {
@@ -184,17 +201,22 @@ class BatchRun {
     std::rethrow_exception(failure);
   }
 
-  // The counts serve only a closing notice, which is not worth waiting for a supervisor that has gone.
-  [[nodiscard]] std::optional<Counts> counts_now() const {
+  // A closing notice is not worth waiting for a supervisor that has gone.
+  template <class Question>
+  [[nodiscard]] std::optional<std::invoke_result_t<Question, client::Client&>> ask_briefly(Question question) const {
     auto brief = client_.options();
     brief.stop = nullptr;
     brief.reconnect = 0s;
     try {
       client::Client client(brief);
-      return get_batch(client, name_).counts;
+      return question(client);
     } catch (const Error&) {
       return std::nullopt;
     }
+  }
+
+  [[nodiscard]] std::optional<client::BatchState> batch_now() const {
+    return ask_briefly([&](auto& client) { return get_batch(client, name_); });
   }
 
   [[nodiscard]] std::string subject() const { return "batch " + console::shell_word(name_); }
@@ -207,6 +229,7 @@ class BatchRun {
   JobSource& source_;
   RunOptions& options_;
   std::string name_;
+  client::RunName run_;
   std::optional<SourceFacts> facts_;
   client::BatchState at_start_;
   Preparer preparer_;

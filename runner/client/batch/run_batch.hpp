@@ -11,6 +11,10 @@ namespace cordon::batch {
 struct RunOptions {
   // Empty for a batch that gets a new name, and cannot be resumed.
   std::string name;
+  // The whole path of the list, if it is a regular file.
+  std::string list_file;
+  // For any other source, what tells this command from those of the batch's other clients.
+  std::string command_line;
   client::BatchLimits limits;
   client::WhenFull when_full = client::WhenFull::wait;
   // Ends once the jobs are in, and prints the batch's name or, for records, each job's id.

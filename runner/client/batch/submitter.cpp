@@ -36,7 +36,7 @@ void Submitter::submit_all(Reader& reader, Reader::Await what) {
 
 // While a pipe is silent, there is no submission for the supervisor to refuse.
 void Submitter::check_not_stopped() {
-  const auto batch = get_batch(client_, options_.batch);
+  const auto batch = get_batch(client_, options_.batch, options_.run);
   if (!batch.called_off && !batch.stopped) return;
   throw error(Code::batch_stopped, "batch {} {}", quoted(options_.batch),
               batch.stopped ? "has stopped, because too many of its jobs failed" : "was cancelled");
@@ -107,7 +107,7 @@ BulkAdmitted Submitter::send(Jobs jobs, bool is_last) {
 
   if (pending != nullptr) pending->begin_request();
   try {
-    answer = submit_lines(client_, lines, {options_.batch, is_last});
+    answer = submit_lines(client_, lines, {options_.batch, is_last, options_.run});
   } catch (const Error& failure) {
     answer.refused = failure;
   }
@@ -132,7 +132,7 @@ void Submitter::wait_for_room(const Error& refusal) {
   const auto end = steady_now() + pause;
   std::int64_t at_first = 0;
   for (Duration step = 5ms; steady_now() < end; step *= 2) {
-    const auto batch = get_batch(client_, options_.batch);
+    const auto batch = get_batch(client_, options_.batch, options_.run);
     check_not_blocked(batch);
     at_first = std::max(at_first, batch.counts[State::queued]);
     if (at_first > 0 && batch.counts[State::queued] <= at_first / 2) return;

@@ -15,6 +15,7 @@ class Submitter {
   using Reader = ReadAhead<PreparedJob>;
   struct Options {
     std::string batch;
+    client::RunName run;
     // Whether the batch had jobs before this run.
     bool resumed = false;
     client::WhenFull when_full = client::WhenFull::wait;
@@ -25,7 +26,7 @@ class Submitter {
 
   Submitter(client::Client client, const JobSource& source, Options options);
 
-  // Returns when every job is in and the batch is closed.
+  // Returns when every job is in and the run has ended.
   void submit_all(Reader& reader, Reader::Await what);
 
   // admitted() includes the skipped jobs, and those whose keys belong to jobs outside the batch.

@@ -18,11 +18,24 @@ std::string brief_work(const client::Record& record) {
 
 void Summary::add(const client::Record& record) {
   ++counts_[record.state];
+  tally_limits(record);
   if (record.state == State::failed) {
     auto& tally = failures_[record.reason];
     if (tally.count++ == 0) tally.example = fmt::format("job {}: {}", number(record.id), record.message);
   }
   if (!record.files_left.empty() && left_files_.count++ == 0) left_files_.example = describe_files_left(record);
+}
+
+void Summary::add_skipped(const client::Record& record) {
+  ++skipped_;
+  tally_limits(record);
+}
+
+void Summary::tally_limits(const client::Record& record) {
+  auto text = describe_limits(record);
+  if (text.empty()) return;
+  auto& tally = limits_met_[record.limits_hit.bits];
+  if (tally.count++ == 0) tally.example = std::move(text);
 }
 
 void Summary::print(std::string_view subject) const {
@@ -31,6 +44,9 @@ void Summary::print(std::string_view subject) const {
   console::notice("{}: {} in {}", subject, outcome, to_string(elapsed()));
   for (const auto& [reason, tally] : failures_) {
     console::notice("  {} {}, {}{}", tally.count, name(reason), tally.count > 1 ? "first " : "", tally.example);
+  }
+  for (const auto& [limits, tally] : limits_met_) {
+    console::notice("  {}{}", tally.example, tally.count > 1 ? fmt::format("; so did {}", console::counted(tally.count - 1, "other job")) : "");
   }
   if (left_files_.count > 0) console::notice(left_files_.example);
   if (left_files_.count > 1) console::notice("{} left files too", console::counted(left_files_.count - 1, "other job"));

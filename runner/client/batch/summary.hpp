@@ -13,7 +13,7 @@ class Summary {
  public:
   void add(const client::Record& record);
   // Counts a job that succeeded in an earlier run.
-  void add_skipped() { ++skipped_; }
+  void add_skipped(const client::Record& record);
 
   [[nodiscard]] const Counts& counts() const { return counts_; }
   [[nodiscard]] std::int64_t skipped() const { return skipped_; }
@@ -29,10 +29,14 @@ class Summary {
     std::string example;
   };
 
+  void tally_limits(const client::Record& record);
+
   Instant start_ = steady_now();
   Counts counts_;
   std::int64_t skipped_ = 0;
   std::map<Reason, Tally> failures_;
+  // By the set of limits that the jobs met.
+  std::map<std::uint32_t, Tally> limits_met_;
   Tally left_files_;
 };
 

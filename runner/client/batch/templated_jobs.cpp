@@ -68,6 +68,8 @@ class TemplatedJobs final : public JobSource {
     if (!items_->next(item_)) return nullptr;
     job_.index = item_.number++;
     job_.line = item_.line;
+    job_.identity.clear();
+    for (const auto& value : item_.values) job_.identity.append(value) += '\0';
     try {
       expand_fields();
       expand_files();

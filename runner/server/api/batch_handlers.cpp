@@ -10,7 +10,7 @@ namespace {
 
 constexpr Bytes results_size = 512_KiB;
 
-// Why none of its jobs will start until someone acts.
+// Why none of the batch's jobs will start until someone acts.
 std::optional<Error> blockage(const Request& request, const store::Batch& batch) {
   if (batch.jobs[State::queued] == 0 || batch.jobs[State::running] > 0) return std::nullopt;
   auto held = request.supervisor.hold_on(request.supervisor.counters().account(request.caller.tenant));
@@ -63,23 +63,25 @@ void append_small_contents(std::string& out, store::Database& db, const store::R
   for (const auto& output : record.outputs) append_frame(out, "output", store::read_content(db, {}, output).bytes);
 }
 
-// Appends the jobs that ended after the cursor, and moves it past them.
+void append_result(std::string& out, store::Database& db, const store::Record& record, bool contents) {
+  std::string text;
+  append_record(text, record);
+  append_frame(out, "record", text);
+  if (contents && record.ending) append_small_contents(out, db, record);
+}
+
+// Appends the jobs that ended after the cursor, and moves the cursor past them.
 void append_results(std::string& out, store::Database& db, store::BatchId batch, store::EndingId& cursor,
                     bool contents) {
   const auto finishers = store::finished_after(db, batch, cursor, max_page_jobs);
   store::RecordReader reader(db);
-  std::string text;
   for (const auto& [ending, id] : finishers.jobs) {
     if (size_of(out) >= results_size) return;
     cursor = ending;
     auto job = store::find_job(db, id).value();
     // An attempt that was followed by another is no result.
     if (job.progress.ending != ending || !is_finished(job.progress.state)) continue;
-    const auto record = reader.read(std::move(job));
-    text.clear();
-    append_record(text, record);
-    append_frame(out, "record", text);
-    if (contents) append_small_contents(out, db, record);
+    append_result(out, db, reader.read(std::move(job)), contents);
   }
   cursor = std::max(cursor, finishers.cursor);
 }
@@ -96,15 +98,17 @@ Task<> open_batch(Request& request) {
   const auto max_running = batch_limit(options, known[0]);
   const auto max_failures = batch_limit(options, known[1]);
   request.supervisor.check_accepting();
+  const auto run = request.batch_clients.run_of(request, request.subject());
   const auto submitter = request.submitter();
   store::Batch batch;
   co_await request.storage.write([&](store::Transaction& tx) {
-    batch = store::open_batch(tx, submitter, request.subject(), max_running, max_failures);
+    batch = store::open_batch(tx, submitter, request.subject(), max_running, max_failures, run);
   });
   co_await request.send_json(batch_json(request, batch, batch.opened_after));
 }
 
 Task<> get_batch(Request& request) {
+  request.batch_clients.run_of(request, request.subject());
   store::Batch batch;
   store::EndingId cursor{};
   co_await request.read([&](store::Database& db) {
@@ -153,6 +157,27 @@ Task<> get_results(Request& request) {
     waiting = co_await request.wait(until);
   }
   append_frame(answer, "batch", batch_json(request, batch, cursor));
+  co_await request.connection.send(200, frames_media_type, std::move(answer));
+}
+
+Task<> get_results_by_id(Request& request) {
+  const auto ids = request.text("id");
+  if (!ids) throw Error(Code::usage, "give the jobs as id=1,2,3");
+  const bool contents = request.flag("output");
+  std::string answer;
+  co_await request.heavy_read([&](store::Database& db) {
+    const auto account = store::find_account(db, request.caller.tenant);
+    store::RecordReader reader(db);
+    for (const auto id : split(*ids, ',')) {
+      if (size_of(answer) >= results_size) break;
+      auto job = store::find_job(db, JobId(in_context("id", [&] { return parse_integer(id); })));
+      if (job && !job->removed && (request.caller.sees_all || (account && account->id == job->tenant))) {
+        append_result(answer, db, reader.read(std::move(*job)), contents);
+      } else {
+        append_frame(answer, "gone", id);
+      }
+    }
+  });
   co_await request.connection.send(200, frames_media_type, std::move(answer));
 }
 

@@ -22,6 +22,7 @@ Connection::Connection(Loop& loop, Fd socket, FairShare& buffers, std::int64_t& 
     : socket_(loop, socket.release()), buffers_(buffers, user_buffers), news_(loop), socket_ready_(loop) {}
 
 Task<bool> Connection::await_request(Duration idle_timeout) {
+  if (kept_while_idle_) idle_timeout = std::chrono::years(100);
   // Waiting first, even for a request that has already arrived, gives other connections their turn.
   const bool arrived =
       co_await await_socket(received_.empty() ? Wait::wait_read : Wait::wait_write, steady_now() + idle_timeout);

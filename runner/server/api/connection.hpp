@@ -49,6 +49,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // False at the time given. Throws Disconnected if the client hangs up.
   Task<bool> wait(Instant until);
 
+  // The client may leave the connection idle for any time, since it stands for that client.
+  void keep_while_idle() { kept_while_idle_ = true; }
   void close_after_answer() { keep_alive_ = false; }
   // Ends the exchange, and says whether another may follow.
   Task<bool> finish();
@@ -77,6 +79,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string received_;
   std::string unsent_;
   bool keep_alive_ = true;
+  bool kept_while_idle_ = false;
   bool head_read_ = false;
   bool continue_sent_ = false;
   bool answer_begun_ = false;

@@ -39,6 +39,7 @@ Task<> open_batch(Request& request);
 Task<> get_batch(Request& request);
 Task<> look_up_items(Request& request);
 Task<> get_results(Request& request);
+Task<> get_results_by_id(Request& request);
 
 // service_handlers.cpp
 Task<> get_status(Request& request);

@@ -105,6 +105,7 @@ void append_record(std::string& out, const store::Record& record, std::string_vi
   write_outcome(object, record.ending ? &*record.ending : nullptr, job.progress.state == State::failed);
   write_outputs(object.member("outputs"), record.outputs);
   object.text("files_left", record.ending ? std::string_view(record.ending->outcome.files_left) : "");
+  if (record.superseded) object.raw("superseded", "true");
   if (job.removed) object.raw("removed", "true");
 }
 

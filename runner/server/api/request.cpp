@@ -93,6 +93,7 @@ store::Selection Request::selection() const {
     require_admin();
     if (!caller.sees_all) throw Error(Code::usage, "all_tenants cannot go with a named tenant");
   }
+  chosen.current_only = flag("current");
   if (!chosen.names_jobs()) chosen.all_tenants = all_tenants;
   if (filtered || chosen.names_jobs() || connection.head().method == "GET") return chosen;
   throw Error(Code::usage, "no jobs are selected; give id, key, batch, label, state or all=true");

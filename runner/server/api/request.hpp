@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runner/protocol/answers.hpp"
+#include "runner/server/api/batch_clients.hpp"
 #include "runner/server/api/connection.hpp"
 #include "runner/server/config/identity.hpp"
 #include "runner/server/supervisor/supervisor.hpp"
@@ -25,6 +26,7 @@ struct Request {
   // The same for cancelling, retrying or removing many jobs.
   AsyncSemaphore& actions;
   Uploading& uploading;
+  BatchClients& batch_clients;
   Caller caller;
   // Fixed for the request.
   SharedSettings settings;

@@ -12,11 +12,11 @@ namespace {
 
 std::vector<Route> make_routes() {
   using enum Route::Kind;
-  const std::string selection = "id key batch label state all all_tenants";
+  const std::string selection = "id key batch current label state all all_tenants";
   return {
       {"POST", "v1/jobs", submit_job, "stream"},
       {"GET", "v1/status", get_status, "", service},
-      {"POST", "v1/jobs/bulk", submit_jobs, "batch last check"},
+      {"POST", "v1/jobs/bulk", submit_jobs, "batch last check run source"},
       {"POST", "v1/jobs/cancel", cancel_jobs, selection, urgent},
       {"POST", "v1/jobs/retry", retry_jobs, selection},
       {"POST", "v1/jobs/remove", remove_jobs, selection, urgent},
@@ -34,10 +34,11 @@ std::vector<Route> make_routes() {
       {"POST", "v1/jobs/*/retry", retry_jobs, ""},
       {"POST", "v1/files", upload_file, "once"},
       {"POST", "v1/files/bulk", upload_files, "once"},
-      {"PUT", "v1/batches/*", open_batch, ""},
-      {"GET", "v1/batches/*", get_batch, ""},
+      {"PUT", "v1/batches/*", open_batch, "run source"},
+      {"GET", "v1/batches/*", get_batch, "run source"},
       {"POST", "v1/batches/*/lookup", look_up_items, ""},
       {"GET", "v1/batches/*/results", get_results, "after wait output"},
+      {"GET", "v1/results", get_results_by_id, "id output"},
       {"GET", "v1/plugins", get_plugins, "", service},
       {"GET", "v1/plugins/*", get_plugins, "", service},
       {"POST", "v1/pause", pause_service, "", service},

@@ -163,7 +163,7 @@ Task<std::shared_ptr<const Peer>> Server::identify(User& user, Credentials crede
 }
 
 Task<> Server::answer(Connection& connection, User& user, const Peer* peer, bool on_reserve) {
-  Request request{loop_, storage_, supervisor_, connection, user.heavy_work, user.actions, uploading_};
+  Request request{loop_, storage_, supervisor_, connection, user.heavy_work, user.actions, uploading_, batch_clients_};
   std::optional<Error> failure;
   try {
     co_await connection.read_head(patience_for(on_reserve));

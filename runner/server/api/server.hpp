@@ -52,6 +52,7 @@ class Server {
   std::map<uid_t, User> users_;
   std::map<std::string, std::int64_t> requests_by_tenant_;
   Uploading uploading_;
+  BatchClients batch_clients_;
   std::list<asio::posix::stream_descriptor> listeners_;
   std::int64_t answering_ = 0;
   Signal answered_;

@@ -129,6 +129,7 @@ Task<> submit_jobs(Request& request) {
   const auto batch_name = request.text("batch");
   const bool last = request.flag("last");
   const bool check_only = request.flag("check");
+  const auto run = request.batch_clients.run_of(request, batch_name.value_or(""));
   const auto submitter = request.submitter();
   std::string body = co_await request.connection.read_body();
   store::BulkAdmitted admitted;
@@ -148,8 +149,8 @@ Task<> submit_jobs(Request& request) {
         co_await request.supervisor.write([&](store::Transaction& tx) {
           const auto batch =
               batch_name ? store::require_batch(tx.db, submitter.tenant, *batch_name).id : store::BatchId{};
-          admitted = store::admit_all(tx, submitter, bulk.jobs, batch);
-          if (last && batch_name && !admitted.refused) store::close_batch(tx, batch);
+          admitted = store::admit_all(tx, submitter, bulk.jobs, batch, run);
+          if (last && batch_name && !admitted.refused) store::finish_run(tx, batch, run);
         });
       }
     } catch (Error& failure) {

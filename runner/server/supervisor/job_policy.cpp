@@ -149,6 +149,8 @@ store::NewJob prepare_job(const Settings& settings, const std::string& tenant, J
 
   job.key = std::move(spec.key);
   job.item = std::move(spec.item);
+  job.slot = std::move(spec.slot);
+  job.line = spec.line;
   job.replace_name = std::move(spec.replace);
   job.after = std::move(spec.after);
   job.after_any = std::move(spec.after_any);
