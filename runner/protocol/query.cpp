@@ -61,7 +61,7 @@ std::vector<std::string> selection_queries(Selection selection) {
   return {query};
 }
 
-std::optional<Selection> parse_selection(const Query& query) {
+Selection parse_selection(const Query& query, bool required) {
   Selection chosen{.all_tenants = query.flag("all_tenants"),
                    .key = query.text("key").value_or(""),
                    .batch = query.text("batch").value_or(""),
@@ -81,7 +81,8 @@ std::optional<Selection> parse_selection(const Query& query) {
   if (int(filtered) + int(!chosen.ids.empty()) + int(!chosen.key.empty()) > 1) {
     throw Error(Code::usage, "select by ids, by a key, or by filters, but not by more than one of them");
   }
-  return filtered || chosen.names_jobs() ? std::optional(std::move(chosen)) : std::nullopt;
+  if (filtered || chosen.names_jobs() || !required) return chosen;
+  throw Error(Code::usage, "no jobs are selected; give id, key, batch, label, state or all=true");
 }
 
 }  // namespace cordon

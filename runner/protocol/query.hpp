@@ -23,11 +23,9 @@ struct Query {
   [[nodiscard]] Duration duration(std::string_view name) const;
 };
 
-inline constexpr std::string_view selection_parameters = "id key batch current label state all all_tenants";
-
 // Many ids take several queries, in the order of the ids.
 std::vector<std::string> selection_queries(Selection selection);
-// Nothing if the query selects no jobs, not even with all=true.
-std::optional<Selection> parse_selection(const Query& query);
+// A query that selects nothing, not even with all=true, is an error if a selection is `required`, and else means all.
+Selection parse_selection(const Query& query, bool required);
 
 }  // namespace cordon

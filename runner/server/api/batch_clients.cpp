@@ -7,7 +7,7 @@ namespace cordon::api {
 
 store::BatchRun BatchClients::run_of(const Request& request, const std::string& batch) {
   const auto name_in = [&](std::string_view parameter) {
-    const auto text = request.text(parameter);
+    const auto text = request.query().text(parameter);
     if (text) in_context(parameter, [&] { check_name(*text); });
     return text.value_or("");
   };

@@ -17,16 +17,15 @@ std::optional<Error> blockage(const Request& request, const store::Batch& batch)
   return held && !held->waitable ? held : std::nullopt;
 }
 
-std::string batch_json(const Request& request, const store::Batch& batch, store::EndingId cursor) {
+JsonObject batch_json(const Request& request, const store::Batch& batch, store::EndingId cursor) {
   const auto blocked = blockage(request, batch);
-  auto object = counts_json(batch.jobs);
-  object["name"] = batch.name;
-  object["open"] = batch.open;
-  object["called_off"] = batch.called_off;
-  object["stopped"] = batch.stopped();
-  object["blocked"] = blocked ? json::value(blocked->what()) : nullptr;
-  object["cursor"] = std::to_underlying(cursor);
-  return json::serialize(object);
+  return json_form(batch.jobs)
+      .add({{"name", batch.name},
+            {"open", batch.open},
+            {"called_off", batch.called_off},
+            {"stopped", batch.stopped()},
+            {"blocked", unless_empty(blocked ? blocked->what() : "")},
+            {"cursor", std::to_underlying(cursor)}});
 }
 
 // The body's members, which must be among those known.
@@ -64,9 +63,7 @@ void append_small_contents(std::string& out, store::Database& db, const store::R
 }
 
 void append_result(std::string& out, store::Database& db, const store::Record& record, bool contents) {
-  std::string text;
-  append_record(text, record);
-  append_frame(out, "record", text);
+  append_frame(out, "record", record_json(record).text);
   if (contents && record.ending) append_small_contents(out, db, record);
 }
 
@@ -121,27 +118,28 @@ Task<> get_batch(Request& request) {
 Task<> look_up_items(Request& request) {
   static constexpr std::array<std::string_view, 1> known{"items"};
   const auto body = co_await request.connection.read_body();
-  json::object answer;
+  JsonObject answer;
   co_await request.heavy_read([&](store::Database& db) {
     std::vector<std::string> items;
     fields::read(read_options(body, known)["items"], items);
     if (items.size() > max_bulk_lines) throw error(Code::too_large, "a request takes {} items at most", max_bulk_lines);
     const auto batch = store::require_batch(db, request.caller.tenant, request.subject());
-    auto& states = answer["states"].emplace_array();
+    std::vector<std::optional<std::string_view>> states;
     for (const auto& item : items) {
       const auto state = store::state_of_item(db, batch.id, item);
-      states.push_back(state ? json::value(name(*state)) : nullptr);
+      states.push_back(state ? std::optional(name(*state)) : std::nullopt);
     }
+    answer.add({{"states", states}});
   });
-  co_await request.send_json(json::serialize(answer));
+  co_await request.send_json(std::move(answer));
 }
 
 Task<> get_results(Request& request) {
   const auto until = request.wait_end();
-  const bool contents = request.flag("output");
-  store::EndingId cursor{request.count("after")};
+  const bool contents = request.query().flag("output");
+  store::EndingId cursor{request.query().count("after")};
   const auto watch =
-      request.supervisor.watch(Topic::batch, Watchers::subject_of(request.subject()), request.connection.news());
+      request.supervisor.watch(Topic::batch, Watchers::subject_of(request.subject()), request.connection.wake_signal());
   std::string answer;
   store::Batch batch;
   for (bool waiting = true; waiting;) {
@@ -156,14 +154,14 @@ Task<> get_results(Request& request) {
     if (batch.ended() || blockage(request, batch)) break;
     waiting = co_await request.wait(until);
   }
-  append_frame(answer, "batch", batch_json(request, batch, cursor));
+  append_frame(answer, "batch", batch_json(request, batch, cursor).text);
   co_await request.connection.send(200, frames_media_type, std::move(answer));
 }
 
 Task<> get_results_by_id(Request& request) {
-  const auto ids = request.text("id");
+  const auto ids = request.query().text("id");
   if (!ids) throw Error(Code::usage, "give the jobs as id=1,2,3");
-  const bool contents = request.flag("output");
+  const bool contents = request.query().flag("output");
   std::string answer;
   co_await request.heavy_read([&](store::Database& db) {
     const auto account = store::find_account(db, request.caller.tenant);

@@ -13,13 +13,13 @@ constexpr Duration progress_timeout = 30s;
 constexpr Duration longest_linger = 2s;
 // What each connection may hold without drawing on the shared buffers, so that small requests always pass.
 constexpr Bytes own_buffer = 4_KiB;
-// The kernel takes this much at once.
+// The kernel's socket buffer takes this much at once.
 constexpr Bytes socket_buffer = 128_KiB;
 
 }  // namespace
 
 Connection::Connection(Loop& loop, Fd socket, FairShare& buffers, std::int64_t& user_buffers)
-    : socket_(loop, socket.release()), buffers_(buffers, user_buffers), news_(loop), socket_ready_(loop) {}
+    : socket_(loop, socket.release()), buffers_(buffers, user_buffers), wake_signal_(loop), socket_ready_(loop) {}
 
 Task<bool> Connection::await_request(Duration idle_timeout) {
   if (kept_while_idle_) idle_timeout = std::chrono::years(100);
@@ -34,7 +34,7 @@ Task<> Connection::read_head(Duration idle_timeout) {
   head_read_ = continue_sent_ = answer_begun_ = false;
   const auto until = steady_now() + std::min(progress_timeout, idle_timeout);
   while (received_.empty() || !parse_received([&](std::string_view& in) { return parser_->parse_head(in); })) {
-    account(0);
+    charge_buffers(0);
     co_await receive(until);
   }
   head_read_ = true;
@@ -49,7 +49,7 @@ Task<std::string> Connection::read_body() {
   const auto length = head().content_length.value_or(0);
   if (length > max_job_size.size()) throw too_large();
   std::string body;
-  account(length);
+  charge_buffers(length);
   body.reserve(length);
   co_await read_some(body, max_job_size + Bytes{1});
   if (size_of(body) > max_job_size) throw too_large();
@@ -62,7 +62,7 @@ Task<bool> Connection::read_some(std::string& out, Bytes wanted) {
       parser_->parse_body(in, out);
       return true;
     });
-    account(out.capacity());
+    charge_buffers(out.capacity());
     if (parser_->done() || size_of(out) >= wanted) co_return !parser_->done();
     if (head().expects_continue && !std::exchange(continue_sent_, true)) {
       unsent_ = "HTTP/1.1 100 Continue\r\n\r\n";
@@ -73,8 +73,8 @@ Task<bool> Connection::read_some(std::string& out, Bytes wanted) {
 }
 
 Task<> Connection::send(int status, std::string_view type, std::string body, std::string_view headers) {
-  // Better refused now than cut short. Other methods have had their effect, and their answers fit the socket's buffer.
-  if (size_of(body) > socket_buffer && head().method == "GET") account(body.size());
+  // A large answer is better refused now than cut short. Other methods have had their effect, and have small answers.
+  if (size_of(body) > socket_buffer && head().method == "GET") charge_buffers(body.size());
   write_head(status, type, size_of(body), headers);
   unsent_.reserve(unsent_.size() + body.size());
   write(std::exchange(body, {}));
@@ -121,7 +121,7 @@ Task<> Connection::write_file(HelperThreads& threads, const Fd& file, Bytes offs
   if (chunked_) unsent_ += "\r\n";
 }
 
-Task<> Connection::flush(std::optional<Duration> patience) {
+Task<> Connection::flush(std::optional<Duration> timeout) {
   for (std::string_view rest = unsent_; !rest.empty();) {
     const auto sent = ::send(socket_.native_handle(), rest.data(), rest.size(), MSG_NOSIGNAL);
     if (sent > 0) {
@@ -130,7 +130,7 @@ Task<> Connection::flush(std::optional<Duration> patience) {
     }
     if (errno != EAGAIN || !buffers_.resize(std::max(size_of(unsent_) - own_buffer, Bytes{}).count))
       throw Disconnected();
-    const auto until = patience ? steady_now() + *patience : Instant::max();
+    const auto until = timeout ? steady_now() + *timeout : Instant::max();
     const bool in_time = co_await await_socket(Wait::wait_write, until);
     if (!in_time) throw Disconnected();
   }
@@ -144,7 +144,7 @@ Task<> Connection::end() {
 
 Task<bool> Connection::wait(Instant until) {
   if (!std::exchange(watching_hangup_, true)) {
-    // This reports a closed connection, and not one that has merely finished sending.
+    // wait_error reports a closed connection, and not one that has merely finished sending.
     socket_.async_wait(Wait::wait_error, [weak = weak_from_this()](const boost::system::error_code& cancelled) {
       if (const auto self = weak.lock(); self && !cancelled) self->drop();
     });
@@ -152,7 +152,7 @@ Task<bool> Connection::wait(Instant until) {
   // A waiting request holds nothing large.
   buffers_.resize(0);
   if (gone_) throw Disconnected();
-  const bool raised = co_await news_.wait(until);
+  const bool raised = co_await wake_signal_.wait(until);
   if (gone_) throw Disconnected();
   co_return raised;
 }
@@ -173,7 +173,7 @@ Task<bool> Connection::finish() {
 
 void Connection::drop() {
   gone_ = true;
-  news_.raise();
+  wake_signal_.raise();
   socket_ready_.raise();
 }
 
@@ -188,7 +188,7 @@ Task<bool> Connection::await_socket(Wait kind, Instant until) {
 }
 
 Connection::Received Connection::receive_some(Bytes most) {
-  // One for all connections, so that an idle one holds none.
+  // One buffer serves all connections, so that an idle one holds none.
   static std::array<char, socket_buffer.size()> bytes;
   const auto count = ::recv(socket_.native_handle(), bytes.data(), most.size(), 0);
   if (count <= 0) return count < 0 && errno == EAGAIN ? Received::nothing : Received::end;
@@ -226,7 +226,7 @@ bool Connection::parse_received(const std::function<bool(std::string_view&)>& pa
   return result;
 }
 
-void Connection::account(std::size_t held) {
+void Connection::charge_buffers(std::size_t held) {
   const Bytes total = size_of(received_) + Bytes{static_cast<std::int64_t>(held)};
   if (buffers_.resize(std::max(total - own_buffer, Bytes{}).count)) return;
   Error refused(Code::busy, "this user has too many large requests under way; send fewer at a time");

@@ -40,13 +40,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void write_frame(std::string_view kind, std::string_view bytes);
   Task<> write_file(HelperThreads& threads, const Fd& file, Bytes offset, Bytes size);
   // The reader of a log may pause for as long as it likes, as a pager does.
-  Task<> flush(std::optional<Duration> patience = std::nullopt);
+  Task<> flush(std::optional<Duration> timeout = std::nullopt);
   Task<> end();
   [[nodiscard]] bool answer_begun() const { return answer_begun_; }
 
-  // Raise it to end a wait().
-  Signal& news() { return news_; }
-  // False at the time given. Throws Disconnected if the client hangs up.
+  // Raising this signal ends a wait().
+  Signal& wake_signal() { return wake_signal_; }
+  // Waits for the signal, and gives false at the time given. Throws Disconnected if the client hangs up.
   Task<bool> wait(Instant until);
 
   // The client may leave the connection idle for any time, since it stands for that client.
@@ -63,17 +63,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Task<bool> await_socket(Wait kind, Instant until);
   Received receive_some(Bytes most);
-  // Into the room that `body` has, with no copy. False if that cannot be done now.
+  // Receives into the spare capacity of `body`, with no copy. False if that cannot be done now.
   bool receive_in_place(std::string& body);
   // Throws request_timeout if nothing comes in time.
   Task<> receive(Instant until);
   bool parse_received(const std::function<bool(std::string_view&)>& parse);
-  void account(std::size_t held);
+  void charge_buffers(std::size_t held);
   void write_head(int status, std::string_view type, std::optional<Bytes> size, std::string_view headers);
 
   asio::posix::stream_descriptor socket_;
   FairShare::Share buffers_;
-  Signal news_;
+  Signal wake_signal_;
   Signal socket_ready_;
   std::optional<RequestParser> parser_;
   std::string received_;

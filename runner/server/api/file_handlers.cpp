@@ -8,7 +8,6 @@
 #include "base/digest.hpp"
 #include "runner/protocol/api_limits.hpp"
 #include "runner/protocol/frames.hpp"
-#include "runner/protocol/json.hpp"
 #include "runner/server/api/handlers.hpp"
 #include "store/files.hpp"
 
@@ -28,7 +27,7 @@ store::Upload small_upload(std::string bytes) {
 
 Task<> store_uploads(Request& request, const std::vector<store::Upload>& uploads) {
   const auto submitter = request.submitter();
-  const auto hold = request.flag("once") ? store::Hold::until_first_use : store::Hold::for_an_hour;
+  const auto hold = request.query().flag("once") ? store::Hold::until_first_use : store::Hold::for_an_hour;
   co_await request.storage.write(
       [&](store::Transaction& tx) { store::add_uploads(tx, submitter.tenant, submitter.quota, uploads, hold); });
 }
@@ -187,23 +186,22 @@ Task<> upload_file(Request& request) {
     uploads[0] = co_await large.finish();
   }
   co_await store_uploads(request, uploads);
-  co_await request.send_json(fmt::format(R"({{"file":"{}","size":{}}})", uploads[0].digest, uploads[0].size.count),
-                             201);
+  JsonObject answer{{"file", uploads[0].digest}, {"size", uploads[0].size}};
+  co_await request.send_json(std::move(answer), 201);
 }
 
 Task<> upload_files(Request& request) {
   std::string body = co_await request.connection.read_body();
   request.supervisor.check_accepting();
-  json::object answer;
+  JsonObject answer;
   {
     const auto permit = co_await request.heavy_work.enter();
     std::vector<store::Upload> uploads;
     co_await request.read([&](store::Database&) { uploads = read_file_frames(std::exchange(body, {})); });
     co_await store_uploads(request, uploads);
-    auto& ids = answer["files"].emplace_array();
-    for (const auto& upload : uploads) ids.emplace_back(upload.digest);
+    answer.add({{"files", std::views::transform(uploads, &store::Upload::digest)}});
   }
-  co_await request.send_json(json::serialize(answer), 201);
+  co_await request.send_json(std::move(answer), 201);
 }
 
 }  // namespace cordon::api

@@ -14,14 +14,14 @@ Task<> get_job(Request& request);
 Task<> get_attempts(Request& request);
 Task<> get_output(Request& request);
 Task<> get_small_outputs(Request& request);
-// Also that of a job that was removed.
-Task<std::string> read_record(Request& request, JobId id);
+// The job's record, also if the job was removed.
+Task<JsonObject> read_record(Request& request, JobId id);
 
 // log_handlers.cpp
 Task<> get_log(Request& request);
 Task<> stream_job(Request& request);
 // Goes on with the stream that answers a submission.
-Task<> stream_submitted(Request& request, store::Admitted job);
+Task<> stream_submitted(Request& request, Admitted job);
 
 // selection_handlers.cpp
 Task<> list_jobs(Request& request);

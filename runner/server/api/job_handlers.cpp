@@ -10,23 +10,21 @@ namespace {
 constexpr std::size_t most_outputs_in_page = 200;
 constexpr Bytes outputs_page_size = 256_KiB;
 
-struct Shown {
+struct RecordAndBlockers {
   store::Record record;
   std::string blockers;
 };
 
-Shown read_shown(store::Database& db, store::JobRow job) {
+RecordAndBlockers read_with_blockers(store::Database& db, store::JobRow job) {
   const bool blocked = job.progress.state == State::queued && job.progress.blockers > 0;
   auto blockers = blocked ? store::describe_blockers(db, job) : "";
   return {store::RecordReader(db).read(std::move(job)), std::move(blockers)};
 }
 
-std::string record_of(Request& request, const Shown& shown) {
-  const store::JobRow& job = shown.record.job;
-  const bool free_to_run = job.progress.state == State::queued && shown.blockers.empty();
-  std::string answer;
-  append_record(answer, shown.record, free_to_run ? request.supervisor.explain_wait(job.id) : shown.blockers);
-  return answer;
+JsonObject record_of(Request& request, const RecordAndBlockers& found) {
+  const store::JobRow& job = found.record.job;
+  const bool free_to_run = job.progress.state == State::queued && found.blockers.empty();
+  return record_json(found.record, free_to_run ? request.supervisor.explain_wait(job.id) : found.blockers);
 }
 
 store::JobRow require_ended_job(store::Database& db, const Request& request) {
@@ -54,42 +52,40 @@ std::string page_of_outputs(store::Database& db, const std::filesystem::path& sp
 
 }  // namespace
 
-Task<std::string> read_record(Request& request, JobId id) {
-  Shown shown;
+Task<JsonObject> read_record(Request& request, JobId id) {
+  RecordAndBlockers found;
   co_await request.read([&](store::Database& db) {
     auto job = store::find_job(db, id);
     if (!job) throw store::no_such_job(id);
-    shown = read_shown(db, std::move(*job));
+    found = read_with_blockers(db, std::move(*job));
   });
-  co_return record_of(request, shown);
+  co_return record_of(request, found);
 }
 
 Task<> get_job(Request& request) {
   const JobId id = request.job_id();
   const auto until = request.wait_end();
   const auto scope = request.scope();
-  const auto watch = request.supervisor.watch(Topic::job_end, number(id), request.connection.news());
-  Shown shown;
+  const auto watch = request.supervisor.watch(Topic::job_end, number(id), request.connection.wake_signal());
+  RecordAndBlockers found;
   for (;;) {
     const bool last_look = steady_now() >= until || request.supervisor.exiting();
-    co_await request.read([&](store::Database& db) { shown = read_shown(db, store::require_job(db, scope, id)); });
-    if (last_look || shown.record.ending) break;
-    shown = {};
+    co_await request.read(
+        [&](store::Database& db) { found = read_with_blockers(db, store::require_job(db, scope, id)); });
+    if (last_look || found.record.ending) break;
+    found = {};
     co_await request.wait(until);
   }
-  auto answer = record_of(request, shown);
+  auto answer = record_of(request, found);
   co_await request.send_json(std::move(answer));
 }
 
 Task<> get_attempts(Request& request) {
-  std::string answer = R"({"attempts":[)";
+  JsonObject answer;
   co_await request.read([&](store::Database& db) {
-    for (const auto& attempt : store::read_attempts(db, store::require_job(db, request.scope(), request.job_id()))) {
-      if (answer.back() != '[') answer += ',';
-      append_attempt(answer, attempt);
-    }
+    const auto attempts = store::read_attempts(db, store::require_job(db, request.scope(), request.job_id()));
+    answer.add({{"attempts", std::views::transform(attempts, attempt_json)}});
   });
-  answer += "]}";
   co_await request.send_json(std::move(answer));
 }
 
@@ -114,7 +110,7 @@ Task<> get_output(Request& request) {
 }
 
 Task<> get_small_outputs(Request& request) {
-  const auto from = request.text("from").value_or("");
+  const auto from = request.query().text("from").value_or("");
   const auto spool = request.storage.paths().spool();
   std::string answer;
   co_await request.heavy_read(

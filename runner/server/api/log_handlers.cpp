@@ -37,7 +37,7 @@ StoredLogs read_stored_logs(store::Database& db, const store::StatePaths& paths,
     };
     stored.files = {open_log(ending.out), open_log(ending.err)};
   }
-  if (is_finished(job.progress.state)) append_record(stored.record, store::RecordReader(db).read(std::move(job)));
+  if (is_finished(job.progress.state)) stored.record = record_json(store::RecordReader(db).read(std::move(job))).text;
   return stored;
 }
 
@@ -60,8 +60,8 @@ class LogSender {
 
   Task<> run() {
     Supervisor& supervisor = request_.supervisor;
-    const auto ends = supervisor.watch(Topic::job_end, number(id_), connection_.news());
-    const auto grows = supervisor.watch(Topic::job_output, number(id_), connection_.news());
+    const auto ends = supervisor.watch(Topic::job_end, number(id_), connection_.wake_signal());
+    const auto grows = supervisor.watch(Topic::job_output, number(id_), connection_.wake_signal());
     attempt_ = options_.first_attempt;
     if (const auto live = supervisor.live_logs(id_); live && attempt_ == 0) attempt_ = live->attempt;
 
@@ -164,27 +164,25 @@ class LogSender {
 }  // namespace
 
 Task<> get_log(Request& request) {
-  const bool follow = request.flag("follow");
-  const auto attempt = request.count("attempt");
-  const Bytes offset{request.count("offset")};
+  const bool follow = request.query().flag("follow");
+  const auto attempt = request.query().count("attempt");
+  const Bytes offset{request.query().count("offset")};
   const std::size_t stream = request.connection.head().path.back() == stream_names[0] ? 0 : 1;
   LogSender sender(request, request.job_id(), {stream, follow, attempt, follow && attempt == 0, {offset, offset}});
   co_await sender.run();
 }
 
 Task<> stream_job(Request& request) {
-  const std::array offsets{Bytes{request.count("stdout")}, Bytes{request.count("stderr")}};
+  const std::array offsets{Bytes{request.query().count("stdout")}, Bytes{request.query().count("stderr")}};
   LogSender sender(request, request.job_id(),
-                   {std::nullopt, true, std::max<std::int64_t>(request.count("attempt"), 1), true, offsets});
+                   {std::nullopt, true, std::max<std::int64_t>(request.query().count("attempt"), 1), true, offsets});
   co_await sender.run();
 }
 
-Task<> stream_submitted(Request& request, store::Admitted job) {
-  LogSender sender(request, job.id,
-                   {.follow = true,
-                    .first_attempt = 1,
-                    .later_attempts = true,
-                    .just_written = job.status == store::Admission::created});
+Task<> stream_submitted(Request& request, Admitted job) {
+  LogSender sender(
+      request, job.id,
+      {.follow = true, .first_attempt = 1, .later_attempts = true, .just_written = job.status == Admission::created});
   co_await sender.run();
 }
 

@@ -89,7 +89,7 @@ void add_host_metrics(Exposition& out, Supervisor& supervisor) {
 }  // namespace
 
 std::string metrics_text(Supervisor& supervisor, const std::optional<std::string>& tenant) {
-  const store::Account sum = Covered(supervisor.counters(), tenant, 0).sum;
+  const store::Account sum = ReportedAccounts(supervisor.counters(), tenant, 0).sum;
   auto& scheduler = supervisor.scheduler();
   Exposition out;
   out.family("build_info", "gauge", "The supervisor's version.");

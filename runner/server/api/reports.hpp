@@ -4,22 +4,24 @@
 #include <optional>
 #include <string>
 
+#include "runner/protocol/answers.hpp"
 #include "runner/server/supervisor/supervisor.hpp"
 
 namespace cordon::api {
 
-// With a tenant, they tell nothing of any other.
-std::string status_json(Supervisor& supervisor, const std::optional<std::string>& tenant);
+// A report for one tenant tells nothing of any other.
+JsonObject status_json(Supervisor& supervisor, const std::optional<std::string>& tenant);
 std::string metrics_text(Supervisor& supervisor, const std::optional<std::string>& tenant);
 
 inline constexpr std::string_view metrics_type = "text/plain; version=0.0.4; charset=utf-8";
 
 // The accounts that a report covers.
-struct Covered {
-  Covered(const CommittedCounters& counters, const std::optional<std::string>& tenant, std::size_t most_listed);
+struct ReportedAccounts {
+  ReportedAccounts(const CommittedCounters& counters, const std::optional<std::string>& tenant,
+                   std::size_t most_listed);
 
   store::Account sum;
-  // The busiest first.
+  // The busiest tenants, in that order.
   std::vector<store::Account> listed;
 };
 

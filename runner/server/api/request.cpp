@@ -9,60 +9,8 @@
 #include "runner/server/supervisor/log.hpp"
 
 namespace cordon::api {
-namespace {
 
-template <class Parse>
-auto parse_parameter(std::string_view name, std::string_view value, Parse parse) {
-  try {
-    return parse(value);
-  } catch (const Error& failure) {
-    throw failure.within(name);
-  }
-}
-
-std::string not_empty(std::string_view name, std::string value) {
-  if (value.empty()) throw error(Code::usage, "{} is empty", name);
-  return value;
-}
-
-void add_to_selection(store::Selection& selection, const std::string& name, const std::string& value) {
-  if (name == "id") {
-    for (const auto id : split(value, ',')) selection.ids.push_back(JobId(parse_parameter(name, id, parse_integer)));
-  } else if (name == "state") {
-    for (const auto state : split(value, ',')) selection.states.push_back(parse_parameter(name, state, parse_state));
-  } else if (name == "label") {
-    if (!value.contains('=')) throw error(Code::usage, "label: {} is not NAME=VALUE", quoted(value));
-    selection.labels.push_back(value);
-  }
-}
-
-}  // namespace
-
-std::optional<std::string> Request::text(std::string_view name) const {
-  std::optional<std::string> found;
-  for (const auto& [key, value] : connection.head().query) {
-    if (key == name && std::exchange(found, value)) throw error(Code::usage, "{} is given twice", name);
-  }
-  return found;
-}
-
-bool Request::flag(std::string_view name) const {
-  const auto value = text(name).value_or("false");
-  if (value == "true" || value == "1") return true;
-  if (value == "false" || value == "0") return false;
-  throw error(Code::usage, "{}: {} is neither true nor false", name, quoted(value));
-}
-
-std::int64_t Request::count(std::string_view name, std::int64_t otherwise) const {
-  const auto value = text(name);
-  const auto parsed = value ? parse_parameter(name, *value, parse_integer) : otherwise;
-  if (parsed < 0) throw error(Code::usage, "{} cannot be negative", name);
-  return parsed;
-}
-
-Instant Request::wait_end() const {
-  return steady_now() + std::min(parse_parameter("wait", text("wait").value_or("0"), parse_duration), max_wait);
-}
+Instant Request::wait_end() const { return steady_now() + std::min(query().duration("wait"), max_wait); }
 
 JobId Request::job_id() const {
   try {
@@ -72,31 +20,15 @@ JobId Request::job_id() const {
   }
 }
 
-store::Selection Request::selection() const {
-  store::Selection chosen = scope();
-  if (connection.head().path.size() > 3 || connection.head().method == "DELETE") {
-    chosen.ids = {job_id()};
-    return chosen;
-  }
-  for (const auto& [name, value] : connection.head().query) add_to_selection(chosen, name, value);
-  if (auto key = text("key")) chosen.key = not_empty("key", std::move(*key));
-  if (auto batch = text("batch")) chosen.batch = not_empty("batch", std::move(*batch));
-  std::ranges::sort(chosen.ids);
-  chosen.ids.erase(std::unique(chosen.ids.begin(), chosen.ids.end()), chosen.ids.end());
-
-  const bool all_tenants = flag("all_tenants");
-  const bool filtered = !chosen.batch.empty() || !chosen.labels.empty() || !chosen.states.empty() || flag("all");
-  if (int(filtered) + int(!chosen.ids.empty()) + int(!chosen.key.empty()) > 1) {
-    throw Error(Code::usage, "select by ids, by a key, or by filters, but not by more than one of them");
-  }
-  if (all_tenants) {
-    require_admin();
-    if (!caller.sees_all) throw Error(Code::usage, "all_tenants cannot go with a named tenant");
-  }
-  chosen.current_only = flag("current");
-  if (!chosen.names_jobs()) chosen.all_tenants = all_tenants;
-  if (filtered || chosen.names_jobs() || connection.head().method == "GET") return chosen;
-  throw Error(Code::usage, "no jobs are selected; give id, key, batch, label, state or all=true");
+Selection Request::selection() const {
+  const RequestHead& head = connection.head();
+  const bool in_path = head.path.size() > 3 || head.method == "DELETE";
+  auto chosen = in_path ? Selection{.ids = {job_id()}} : parse_selection(query(), head.method != "GET");
+  if (chosen.all_tenants) require_admin();
+  if (chosen.all_tenants && !caller.sees_all) throw Error(Code::usage, "all_tenants cannot go with a named tenant");
+  chosen.tenant = caller.tenant;
+  if (chosen.names_jobs()) chosen.all_tenants = caller.sees_all;
+  return chosen;
 }
 
 std::optional<std::string> Request::only_tenant() const {
@@ -130,12 +62,11 @@ Task<bool> Request::wait(Instant until) const {
   co_return co_await connection.wait(until);
 }
 
-Task<> Request::send_json(std::string text, int status) const {
-  text += '\n';
-  return connection.send(status, json_type, std::move(text));
+Task<> Request::send_json(JsonObject answer, int status) const {
+  return connection.send(status, json_type, std::move(answer.text += '\n'));
 }
 
-void Request::note(const Error& failure) const {
+void Request::log_failure(const Error& failure) const {
   if (failure.code == Code::internal) log::trouble(failure.what());
   if (!is_temporary(failure.code) && info(failure.code).http_status != 403) return;
   supervisor.count_refusal(caller.tenant, failure.code);
@@ -143,7 +74,7 @@ void Request::note(const Error& failure) const {
 }
 
 Task<> Request::refuse(const Error& failure) const {
-  note(failure);
+  log_failure(failure);
   return send_problem(connection, failure);
 }
 

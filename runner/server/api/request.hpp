@@ -21,20 +21,17 @@ struct Request {
   Storage& storage;
   Supervisor& supervisor;
   Connection& connection;
-  // The user's turn at work that takes more than a moment, so that its many requests do not queue up before others'.
+  // Limits the user's slow requests at a time, so that they do not queue up before other users'.
   AsyncSemaphore& heavy_work;
-  // The same for cancelling, retrying or removing many jobs.
+  // The same limit for cancelling, retrying or removing many jobs.
   AsyncSemaphore& actions;
   Uploading& uploading;
   BatchClients& batch_clients;
   Caller caller;
-  // Fixed for the request.
+  // A reload does not change the settings of a request that has begun.
   SharedSettings settings;
 
-  // The query's values throw Code::usage or Code::invalid, naming the parameter.
-  [[nodiscard]] std::optional<std::string> text(std::string_view name) const;
-  [[nodiscard]] bool flag(std::string_view name) const;
-  [[nodiscard]] std::int64_t count(std::string_view name, std::int64_t otherwise = 0) const;
+  [[nodiscard]] const Query& query() const { return connection.head().query; }
   // When `wait` runs out.
   [[nodiscard]] Instant wait_end() const;
 
@@ -42,9 +39,9 @@ struct Request {
   [[nodiscard]] const std::string& subject() const { return connection.head().path.at(2); }
   [[nodiscard]] JobId job_id() const;
   // The jobs that the caller may name by id.
-  [[nodiscard]] store::Selection scope() const { return {.tenant = caller.tenant, .all_tenants = caller.sees_all}; }
-  // From the query, or the one job in the path. An action must select something; a GET that does not means all.
-  [[nodiscard]] store::Selection selection() const;
+  [[nodiscard]] Selection scope() const { return {.tenant = caller.tenant, .all_tenants = caller.sees_all}; }
+  // The jobs in the query, or the one in the path. An action must select some; a GET that does not means all.
+  [[nodiscard]] Selection selection() const;
   [[nodiscard]] store::Submitter submitter() const {
     return {caller.tenant, settings->config.tenant(caller.tenant).quota};
   }
@@ -54,11 +51,11 @@ struct Request {
 
   Task<> read(HelperThreads::Work work) const;
   Task<> heavy_read(HelperThreads::Work work) const;
-  // Waits for the connection's news. False once the wait is over, or the supervisor is about to exit.
+  // Waits for the connection's wake signal. False once the wait is over, or the supervisor is about to exit.
   Task<bool> wait(Instant until) const;
-  Task<> send_json(std::string text, int status = 200) const;
-  // Counts and logs it, if it is a refusal for lack of room.
-  void note(const Error& failure) const;
+  Task<> send_json(JsonObject answer, int status = 200) const;
+  // Logs a fault, and counts and logs a refusal.
+  void log_failure(const Error& failure) const;
   Task<> refuse(const Error& failure) const;
 };
 

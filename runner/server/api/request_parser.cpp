@@ -22,7 +22,7 @@ class RequestParser::Beast : public http::basic_parser<true> {
  public:
   Beast() {
     header_limit(static_cast<std::uint32_t>(max_head_size.count));
-    // Each endpoint has its own.
+    // Each endpoint limits its own body.
     body_limit(std::numeric_limits<std::uint64_t>::max());
   }
 
@@ -93,7 +93,7 @@ void decode_target(RequestHead& head) {
   };
   for (const auto& parameter : url->encoded_params()) {
     if (parameter.key.empty() && !parameter.has_value) continue;
-    head.query.emplace_back(decoded(std::string(parameter.key)), decoded(std::string(parameter.value)));
+    head.query.parameters.emplace_back(decoded(std::string(parameter.key)), decoded(std::string(parameter.value)));
   }
 }
 

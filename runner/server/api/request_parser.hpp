@@ -8,14 +8,16 @@
 #include <string_view>
 #include <vector>
 
+#include "runner/protocol/query.hpp"
+
 namespace cordon::api {
 
 struct RequestHead {
   std::string method;
   std::string target;
-  // Decoded.
+  // The path's parts, decoded.
   std::vector<std::string> path;
-  std::vector<std::pair<std::string, std::string>> query;
+  Query query;
   std::optional<std::string> tenant;
   std::optional<std::string> idempotency_key;
   std::optional<std::string> request_id;

@@ -65,10 +65,10 @@ bool matches_path(std::string_view pattern, const std::vector<std::string>& path
 }
 
 void check_parameters(const Route& route, const RequestHead& head) {
-  if (head.query.empty()) return;
+  if (head.query.parameters.empty()) return;
   auto known = split(route.parameters, ' ');
   std::erase(known, "");
-  for (const auto& [name, value] : head.query) {
+  for (const auto& [name, value] : head.query.parameters) {
     if (std::ranges::find(known, name) != known.end()) continue;
     throw error(Code::usage, "unknown query parameter {}{}", quoted(name), did_you_mean(name, known));
   }

@@ -13,14 +13,14 @@ constexpr Bytes page_size = 512_KiB;
 constexpr std::size_t counting_step = 2000;
 
 store::Order order_of(const Request& request) {
-  const auto order = request.text("order").value_or("oldest");
+  const auto order = request.query().text("order").value_or("oldest");
   if (order != "oldest" && order != "newest")
     throw error(Code::usage, "order: {} is neither oldest nor newest", quoted(order));
   return order == "oldest" ? store::Order::oldest_first : store::Order::newest_first;
 }
 
-Task<store::Counts> count_selection(Request& request, const store::Selection& selection) {
-  store::Counts counts;
+Task<Counts> count_selection(Request& request, const Selection& selection) {
+  Counts counts;
   JobId after{};
   do {
     co_await request.heavy_read([&](store::Database& db) {
@@ -39,7 +39,7 @@ Task<store::Counts> count_selection(Request& request, const store::Selection& se
 
 // Returns when the job has ended, or false when the wait has.
 Task<bool> await_end(Request& request, JobId id, Instant until) {
-  const auto watch = request.supervisor.watch(Topic::job_end, number(id), request.connection.news());
+  const auto watch = request.supervisor.watch(Topic::job_end, number(id), request.connection.wake_signal());
   for (bool ended = false;;) {
     co_await request.read([&](store::Database& db) {
       const auto job = store::find_job(db, id);
@@ -52,7 +52,7 @@ Task<bool> await_end(Request& request, JobId id, Instant until) {
 }
 
 // Goes through the selection once, from its newest job, which usually ends last.
-Task<bool> await_selection(Request& request, store::Selection selection, Instant until) {
+Task<bool> await_selection(Request& request, Selection selection, Instant until) {
   if (selection.states.empty()) selection.states = {State::queued, State::running};
   for (JobId after{};;) {
     JobId unfinished{};
@@ -74,14 +74,13 @@ Task<bool> await_selection(Request& request, store::Selection selection, Instant
 }
 
 // One job is quick to act on, and is never kept waiting behind the user's other requests.
-Task<AsyncSemaphore::Pass> permit_for(Request& request, const store::Selection& selection) {
+Task<AsyncSemaphore::Pass> permit_for(Request& request, const Selection& selection) {
   if (selection.ids.size() == 1 || !selection.key.empty()) co_return AsyncSemaphore::Pass(nullptr);
   co_return co_await request.actions.enter();
 }
 
 Task<> send_acted(Request& request, Acted acted) {
-  return request.send_json(
-      fmt::format(R"({{"matched":{},"changed":{}}})", std::max(acted.matched, acted.changed), acted.changed));
+  return request.send_json(json_form(Acted{std::max(acted.matched, acted.changed), acted.changed}));
 }
 
 }  // namespace
@@ -89,22 +88,24 @@ Task<> send_acted(Request& request, Acted acted) {
 Task<> list_jobs(Request& request) {
   const auto selection = request.selection();
   const auto order = order_of(request);
-  const JobId after{request.count("after")};
-  const auto limit = std::clamp<std::size_t>(request.count("limit", usual_page_jobs), 1, max_page_jobs);
-  std::string answer = R"({"jobs":[)";
+  const JobId after{request.query().count("after")};
+  const auto limit = std::clamp<std::size_t>(request.query().count("limit", usual_page_jobs), 1, max_page_jobs);
+  JsonObject answer;
   co_await request.heavy_read([&](store::Database& db) {
     if (!store::is_set(after)) store::require_named_jobs(db, selection);
     auto page = store::select_page(db, selection, order, after, limit);
     store::RecordReader reader(db);
+    std::vector<JsonObject> records;
+    Bytes size;
     for (auto& job : page.jobs) {
       const JobId id = job.id;
-      if (answer.back() != '[') answer += ',';
-      append_record(answer, reader.read(std::move(job)));
-      if (size_of(answer) < page_size) continue;
+      size += size_of(records.emplace_back(record_json(reader.read(std::move(job)))).text);
+      if (size < page_size) continue;
       page.next = id;
       break;
     }
-    answer += R"(],"next":)" + (store::is_set(page.next) ? std::to_string(number(page.next)) : "null") + '}';
+    answer.text.reserve(size.size() + records.size() + 64);
+    answer.add({{"jobs", records}, {"next", unless_zero(page.next)}});
   });
   co_await request.send_json(std::move(answer));
 }
@@ -117,7 +118,7 @@ Task<> count_jobs(Request& request) {
     in_time = co_await await_selection(request, selection, until);
     counts = co_await count_selection(request, selection);
   }
-  co_await request.send_json(json::serialize(counts_json(counts)));
+  co_await request.send_json(json_form(counts));
 }
 
 Task<> cancel_jobs(Request& request) {

@@ -59,7 +59,7 @@ Credentials credentials_of(const Fd& socket) {
   return credentials;
 }
 
-Duration patience_for(bool on_reserve) { return on_reserve ? reserve_timeout : idle_timeout; }
+Duration timeout_for(bool on_reserve) { return on_reserve ? reserve_timeout : idle_timeout; }
 
 Error too_busy(std::string_view who, std::int64_t limit) {
   Error refused =
@@ -79,10 +79,10 @@ Server::Server(Loop& loop, Storage& storage, Supervisor& supervisor)
       buffers_(request_buffers.count),
       answered_(loop) {}
 
-void Server::serve(Fd listener, Offers offers) {
+void Server::serve(Fd listener, Endpoints endpoints) {
   auto& descriptor = listeners_.emplace_back(loop_, listener.release());
   descriptor.non_blocking(true);
-  detach(loop_, accept_all(descriptor, offers));
+  detach(loop_, accept_all(descriptor, endpoints));
 }
 
 Task<> Server::close() {
@@ -91,13 +91,13 @@ Task<> Server::close() {
   while (answering_ > 0 && steady_now() < until) co_await answered_.wait(until);
 }
 
-Task<> Server::accept_all(asio::posix::stream_descriptor& listener, Offers offers) {
+Task<> Server::accept_all(asio::posix::stream_descriptor& listener, Endpoints endpoints) {
   constexpr int most_at_once = 16;
   while (listener.is_open()) {
     for (int i = 0; i < most_at_once && listener.is_open(); ++i) {
       Fd socket(::accept4(listener.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
       if (socket) {
-        detach(loop_, converse(std::move(socket), offers));
+        detach(loop_, serve_connection(std::move(socket), endpoints));
       } else if (errno == EAGAIN) {
         break;
       } else if (errno != ECONNABORTED) {
@@ -111,18 +111,18 @@ Task<> Server::accept_all(asio::posix::stream_descriptor& listener, Offers offer
   }
 }
 
-Task<> Server::converse(Fd socket, Offers offers) {
+Task<> Server::serve_connection(Fd socket, Endpoints endpoints) {
   try {
     Credentials credentials{anonymous};
-    if (offers == Offers::everything) credentials = credentials_of(socket);
+    if (endpoints == Endpoints::everything) credentials = credentials_of(socket);
     User& user = users_.try_emplace(credentials.uid, loop_).first->second;
 
     FairShare::Share place(connections_, user.connections);
     const bool on_reserve = !place.resize(1);
-    if (on_reserve && (offers == Offers::metrics_only || on_reserve_ >= 2 * reserve_in_all)) co_return;
+    if (on_reserve && (endpoints == Endpoints::metrics_only || on_reserve_ >= 2 * reserve_in_all)) co_return;
     const auto connection = std::make_shared<Connection>(loop_, std::move(socket), buffers_, user.buffers);
     if (on_reserve) {
-      // The newcomer may be the `cancel` that ends the flood, so it is the oldest that goes.
+      // The new connection may carry the `cancel` that ends the flood, so the oldest one is dropped.
       if (user.on_reserve.size() >= (on_reserve_ < reserve_in_all ? reserve_for_each_user : 1)) {
         user.on_reserve.front()->drop();
         user.on_reserve.pop_front();
@@ -138,9 +138,9 @@ Task<> Server::converse(Fd socket, Offers offers) {
     });
 
     std::shared_ptr<const Peer> peer;
-    if (offers == Offers::everything) peer = co_await identify(user, credentials);
+    if (endpoints == Endpoints::everything) peer = co_await identify(user, credentials);
     for (bool open = true; open;) {
-      const bool asked = co_await connection->await_request(patience_for(on_reserve));
+      const bool asked = co_await connection->await_request(timeout_for(on_reserve));
       if (!asked) break;
       co_await answer(*connection, user, peer.get(), on_reserve);
       open = co_await connection->finish();
@@ -166,7 +166,7 @@ Task<> Server::answer(Connection& connection, User& user, const Peer* peer, bool
   Request request{loop_, storage_, supervisor_, connection, user.heavy_work, user.actions, uploading_, batch_clients_};
   std::optional<Error> failure;
   try {
-    co_await connection.read_head(patience_for(on_reserve));
+    co_await connection.read_head(timeout_for(on_reserve));
     ++answering_;
     const AtExit count_answered([&] {
       --answering_;
@@ -183,7 +183,7 @@ Task<> Server::answer(Connection& connection, User& user, const Peer* peer, bool
   }
   if (!failure) co_return;
   if (!connection.answer_begun()) co_return co_await request.refuse(*failure);
-  request.note(*failure);
+  request.log_failure(*failure);
   throw Disconnected();
 }
 

@@ -13,9 +13,9 @@ class Server {
  public:
   Server(Loop& loop, Storage& storage, Supervisor& supervisor);
 
-  enum class Offers { everything, metrics_only };
+  enum class Endpoints { everything, metrics_only };
   // Takes a socket that is listening.
-  void serve(Fd listener, Offers offers);
+  void serve(Fd listener, Endpoints endpoints);
   // Stops accepting, and gives requests that are being answered a moment to finish.
   Task<> close();
 
@@ -28,16 +28,16 @@ class Server {
     std::int64_t buffers = 0;
     AsyncSemaphore heavy_work;
     AsyncSemaphore actions;
-    // Connections past its share, which may make one urgent request. The oldest first.
+    // Connections past the user's share, oldest first. Each may make one urgent request.
     std::list<Connection*> on_reserve;
-    // The last look-up, which lasts for a few seconds.
+    // The last look-up in the user database, which is cached for a few seconds.
     Credentials credentials;
     std::shared_ptr<const Peer> peer;
     Instant looked_up;
   };
 
-  Task<> accept_all(asio::posix::stream_descriptor& listener, Offers offers);
-  Task<> converse(Fd socket, Offers offers);
+  Task<> accept_all(asio::posix::stream_descriptor& listener, Endpoints endpoints);
+  Task<> serve_connection(Fd socket, Endpoints endpoints);
   Task<std::shared_ptr<const Peer>> identify(User& user, Credentials credentials);
   Task<> answer(Connection& connection, User& user, const Peer* peer, bool on_reserve);
   Task<> route(Request& request, const Peer* peer, bool on_reserve);

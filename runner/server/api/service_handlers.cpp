@@ -6,12 +6,12 @@
 namespace cordon::api {
 namespace {
 
-Task<> change_service(Request& request, std::string_view deed, void (*change)(store::ServiceRow&)) {
+Task<> change_service(Request& request, std::string_view log_message, void (*change)(store::ServiceRow&)) {
   request.require_admin();
   const auto before = request.supervisor.counters().service;
   co_await request.storage.write([&](store::Transaction& tx) { change(tx.service()); }, store::Purpose::making_room);
   const auto& after = request.supervisor.counters().service;
-  if (before.paused != after.paused || before.draining != after.draining) log::info(deed);
+  if (before.paused != after.paused || before.draining != after.draining) log::info(log_message);
 }
 
 }  // namespace
@@ -27,10 +27,10 @@ Task<> get_metrics(Request& request) {
 Task<> get_plugins(Request& request) {
   const auto& registry = *request.settings->plugins;
   const bool all = request.connection.head().path.size() == 2;
-  std::string answer;
-  // It looks on disk for the programs that each needs.
+  JsonObject answer;
+  // Describing a plugin looks on disk for the programs that it needs.
   co_await request.heavy_read([&](store::Database&) {
-    answer = to_json(all ? plugins_json(registry) : plugin_json(request.subject(), registry.entry(request.subject())));
+    answer = all ? plugins_json(registry) : plugin_json(request.subject(), registry.entry(request.subject()));
   });
   co_await request.send_json(std::move(answer));
 }
@@ -52,7 +52,7 @@ Task<> drain_service(Request& request) {
   co_await change_service(request, "draining: no job is accepted until `cordon resume`",
                           [](store::ServiceRow& service) { service.draining = true; });
   Supervisor& supervisor = request.supervisor;
-  const auto watch = supervisor.watch(Topic::service, 0, request.connection.news());
+  const auto watch = supervisor.watch(Topic::service, 0, request.connection.wake_signal());
   for (bool in_time = true; in_time && supervisor.counters().service.draining && !supervisor.idle();) {
     in_time = co_await request.wait(until);
   }

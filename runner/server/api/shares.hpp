@@ -10,7 +10,7 @@ class FairShare {
  public:
   explicit FairShare(std::int64_t total) : free_(total) {}
 
-  // One user's part of it, or one connection's part of that.
+  // One connection's part of a user's share.
   class Share {
    public:
     // `held` is the user's sum over its shares.

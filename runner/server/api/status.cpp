@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "base/version.hpp"
-#include "runner/server/api/record_json.hpp"
 #include "runner/server/api/reports.hpp"
 
 namespace cordon::api {
@@ -10,56 +9,48 @@ namespace {
 
 constexpr std::size_t tenants_in_status = 100;
 
-json::value unless_zero(std::int64_t value) { return value != 0 ? json::value(value) : nullptr; }
-
-json::object percentiles_json(const Histogram& histogram) {
-  json::object object;
-  for (const auto& [name, share] : {std::pair("p50", 0.5), std::pair("p95", 0.95), std::pair("p99", 0.99)}) {
-    const auto time = histogram.percentile(share);
-    object[name] = time ? json::value(milliseconds(*time)) : nullptr;
-  }
-  return object;
+JsonObject percentiles_json(const Histogram& times) {
+  return {{"p50", times.percentile(0.5)}, {"p95", times.percentile(0.95)}, {"p99", times.percentile(0.99)}};
 }
 
-json::object tenant_json(Supervisor& supervisor, const store::Account& account) {
+JsonObject tenant_json(Supervisor& supervisor, const store::Account& account) {
   const TenantConfig& config = supervisor.settings()->config.tenant(account.name);
   const auto [budget, period] = config.quota.cpu_budget;
-  auto object = counts_json(account.jobs);
-  object["name"] = account.name;
-  object["weight"] = config.weight;
-  object["max_queued"] = config.quota.max_queued;
-  object["max_running"] = unless_zero(config.max_running);
-  object["memory_bytes"] = supervisor.scheduler().memory_used(account.name).count;
-  object["max_memory_bytes"] = unless_zero(config.max_memory.count);
-  object["storage_bytes"] = account.storage().count;
-  object["max_storage_bytes"] = unless_zero(config.quota.max_storage.count);
-  object["cpu_used_ms"] = store::cpu_used(account, period, wall_now()) / 1ms;
-  object["cpu_budget_ms"] = unless_zero(budget / 1ms);
-  return object;
+  return json_form(account.jobs)
+      .add({{"name", account.name},
+            {"weight", config.weight},
+            {"max_queued", config.quota.max_queued},
+            {"max_running", unless_zero(config.max_running)},
+            {"memory_bytes", supervisor.scheduler().memory_used(account.name)},
+            {"max_memory_bytes", unless_zero(config.max_memory)},
+            {"storage_bytes", account.storage()},
+            {"max_storage_bytes", unless_zero(config.quota.max_storage)},
+            {"cpu_used_ms", store::cpu_used(account, period, wall_now()) / 1ms},
+            {"cpu_budget_ms", unless_zero(budget / 1ms)}});
 }
 
-json::object worker_json(const WorkerView& worker) {
+JsonObject worker_json(const WorkerView& worker) {
   const bool busy = store::is_set(worker.job);
   return {{"slot", worker.slot},
           {"pool", worker.pool},
           {"pid", unless_zero(worker.pid)},
           {"state", worker.state},
-          {"job", unless_zero(number(worker.job))},
-          {"tenant", busy ? json::value(worker.tenant) : nullptr},
-          {"run_ms", busy ? json::value(milliseconds(worker.run_time)) : nullptr}};
+          {"job", unless_zero(worker.job)},
+          {"tenant", only_if(busy, worker.tenant)},
+          {"run_ms", only_if(busy, worker.run_time)}};
 }
 
-void add_troubles(json::object& status, Supervisor& supervisor, const std::optional<std::string>& tenant) {
-  auto& failures = status["recent_failures"].emplace_array();
+void add_failures(JsonObject& status, Supervisor& supervisor, const std::optional<std::string>& tenant) {
+  std::vector<JsonObject> failures;
   for (const auto& failure : supervisor.statistics().recent_failures) {
     if (failures.size() == Statistics::failures_shown || (tenant && failure.tenant != *tenant)) continue;
-    failures.push_back({{"id", number(failure.job)},
+    failures.push_back({{"id", failure.job},
                         {"tenant", failure.tenant},
                         {"reason", name(failure.reason)},
                         {"message", failure.message},
-                        {"finished_at", to_string(failure.at)}});
+                        {"finished_at", failure.at}});
   }
-  auto& plugins = status["paused_plugins"].emplace_array();
+  std::vector<JsonObject> plugins;
   for (const auto& paused : supervisor.scheduler().paused_plugins()) {
     if (tenant && paused.tenant != *tenant) continue;
     plugins.push_back({{"plugin", paused.plugin},
@@ -68,11 +59,13 @@ void add_troubles(json::object& status, Supervisor& supervisor, const std::optio
                        {"retry_in_ms", std::max<std::int64_t>((paused.until - steady_now()) / 1ms, 0)},
                        {"message", paused.message}});
   }
+  status.add({{"recent_failures", failures}, {"paused_plugins", plugins}});
 }
 
 }  // namespace
 
-Covered::Covered(const CommittedCounters& counters, const std::optional<std::string>& tenant, std::size_t most_listed) {
+ReportedAccounts::ReportedAccounts(const CommittedCounters& counters, const std::optional<std::string>& tenant,
+                                   std::size_t most_listed) {
   if (tenant) {
     listed = {sum = counters.account(*tenant)};
     return;
@@ -80,7 +73,7 @@ Covered::Covered(const CommittedCounters& counters, const std::optional<std::str
   std::vector<const store::Account*> all;
   for (const auto& [name, account] : counters.accounts) {
     all.push_back(&account);
-    for (const State state : all_states) sum.jobs[state] += account.jobs[state];
+    sum.jobs += account.jobs;
     sum.inputs += account.inputs;
     sum.results += account.results;
   }
@@ -91,38 +84,39 @@ Covered::Covered(const CommittedCounters& counters, const std::optional<std::str
   for (auto each = all.begin(); each != end; ++each) listed.push_back(**each);
 }
 
-std::string status_json(Supervisor& supervisor, const std::optional<std::string>& tenant) {
+JsonObject status_json(Supervisor& supervisor, const std::optional<std::string>& tenant) {
   const CommittedCounters& counters = supervisor.counters();
-  const Covered covered(counters, tenant, tenants_in_status);
+  const ReportedAccounts accounts(counters, tenant, tenants_in_status);
   const Figures& figures = supervisor.statistics().figures(tenant);
   std::int64_t finished = 0;
   for (const auto& [reason, count] : figures.outcomes) finished += count;
 
-  auto status = counts_json(covered.sum.jobs);
-  status["version"] = version();
-  status["paused"] = counters.service.paused;
-  status["draining"] = counters.service.draining;
-  status["drained"] = counters.service.draining && supervisor.idle();
-  status["shutting_down"] = supervisor.shutting_down();
-  status["disk_full"] = !store::is_set(counters.disk.free);
-  status["uptime_ms"] = (steady_now() - supervisor.statistics().started) / 1ms;
-  status["oldest_wait_ms"] = milliseconds(supervisor.scheduler().oldest_wait(tenant, steady_now()));
-  status["finished_total"] = finished;
-  status["wait_ms"] = percentiles_json(figures.wait);
-  status["run_ms"] = percentiles_json(figures.run);
-  auto& pools = status["pools"].emplace_array();
+  std::vector<JsonObject> pools;
   for (const auto& [name, pool] : supervisor.settings()->config.pools) {
     pools.push_back({{"name", name},
                      {"workers", pool.workers},
                      {"capacity", pool.capacity},
-                     {"queued", tenant ? nullptr : json::value(counters.queued_in(name))}});
+                     {"queued", only_if(!tenant, counters.queued_in(name))}});
   }
-  auto& workers = status["workers"].emplace_array();
-  if (!tenant) std::ranges::transform(supervisor.workers(), std::back_inserter(workers), worker_json);
-  auto& tenants = status["tenants"].emplace_array();
-  for (const auto& account : covered.listed) tenants.push_back(tenant_json(supervisor, account));
-  add_troubles(status, supervisor, tenant);
-  return json::serialize(status);
+  const auto workers = tenant ? std::vector<WorkerView>() : supervisor.workers();
+  const auto describe_tenant = [&](const store::Account& account) { return tenant_json(supervisor, account); };
+  auto status = json_form(accounts.sum.jobs);
+  status.add({{"version", version()},
+              {"paused", counters.service.paused},
+              {"draining", counters.service.draining},
+              {"drained", counters.service.draining && supervisor.idle()},
+              {"shutting_down", supervisor.shutting_down()},
+              {"disk_full", !store::is_set(counters.disk.free)},
+              {"uptime_ms", (steady_now() - supervisor.statistics().started) / 1ms},
+              {"oldest_wait_ms", supervisor.scheduler().oldest_wait(tenant, steady_now())},
+              {"finished_total", finished},
+              {"wait_ms", percentiles_json(figures.wait)},
+              {"run_ms", percentiles_json(figures.run)},
+              {"pools", pools},
+              {"workers", std::views::transform(workers, worker_json)},
+              {"tenants", std::views::transform(accounts.listed, describe_tenant)}});
+  add_failures(status, supervisor, tenant);
+  return status;
 }
 
 }  // namespace cordon::api

@@ -23,11 +23,7 @@ JobSpec parse_job_text(std::string_view text) {
 std::string checked_key(std::string_view header, std::string value) {
   // The header's specification writes a key in quotes, and most clients without.
   if (value.size() > 2 && value.starts_with('"') && value.ends_with('"')) value = value.substr(1, value.size() - 2);
-  try {
-    checks::key(value);
-  } catch (const Error& failure) {
-    throw failure.within(header);
-  }
+  in_context(header, [&] { checks::key(value); });
   return value;
 }
 
@@ -52,7 +48,7 @@ std::optional<Error> refuse_at_once(const Request& request, const store::Submitt
   return refused && refused->code != Code::disk_full && refused->code != Code::quota_storage ? refused : std::nullopt;
 }
 
-// Its jobs, and the line that each is on.
+// The jobs of a bulk request, and the line that each is on.
 struct Bulk {
   std::vector<store::NewJob> jobs;
   std::vector<std::size_t> lines;
@@ -81,7 +77,7 @@ Bulk read_bulk(const Request& request, std::string_view body) {
 
 Task<> submit_job(Request& request) {
   Supervisor& supervisor = request.supervisor;
-  const bool stream = request.flag("stream");
+  const bool stream = request.query().flag("stream");
   std::string body = co_await request.connection.read_body();
   store::NewJob job;
   if (size_of(body) <= largest_parsed_in_loop) {
@@ -95,21 +91,21 @@ Task<> submit_job(Request& request) {
   // Refusals are answered rather than thrown: under overload they are most of the work.
   if (const auto refused = refuse_at_once(request, submitter, job)) co_return co_await request.refuse(*refused);
 
-  Result<store::Admitted> admitted;
+  Result<Admitted> admitted;
   std::optional<store::JobRow> row;
   co_await supervisor.write([&](store::Transaction& tx) {
     admitted = store::admit(tx, submitter, job);
     if (admitted) row = store::find_job(tx.db, admitted->id);
   });
   if (!admitted) co_return co_await request.refuse(admitted.error());
-  const bool created = admitted->status == store::Admission::created;
+  const bool created = admitted->status == Admission::created;
   const bool removed = row->removed;
-  std::string answer;
+  JsonObject answer;
   if (created && row->progress.blockers == 0) {
     const store::Record record{.job = std::move(*row),
                                .tenant = submitter.tenant,
                                .description = {job.key, "", job.command, job.params, job.labels}};
-    append_record(answer, record, supervisor.explain_wait(record.job.id));
+    answer = record_json(record, supervisor.explain_wait(record.job.id));
   } else {
     answer = co_await read_record(request, admitted->id);
   }
@@ -120,19 +116,19 @@ Task<> submit_job(Request& request) {
   std::exchange(job, {});
   std::string().swap(body);
   request.connection.begin(frames_media_type, std::nullopt, status);
-  request.connection.write_frame("submitted", std::exchange(answer, {}));
+  request.connection.write_frame("submitted", std::exchange(answer, {}).text);
   if (removed) co_return co_await request.connection.end();
   co_await stream_submitted(request, *admitted);
 }
 
 Task<> submit_jobs(Request& request) {
-  const auto batch_name = request.text("batch");
-  const bool last = request.flag("last");
-  const bool check_only = request.flag("check");
+  const auto batch_name = request.query().text("batch");
+  const bool last = request.query().flag("last");
+  const bool check_only = request.query().flag("check");
   const auto run = request.batch_clients.run_of(request, batch_name.value_or(""));
   const auto submitter = request.submitter();
   std::string body = co_await request.connection.read_body();
-  store::BulkAdmitted admitted;
+  BulkAdmitted admitted;
   {
     const auto permit = co_await request.heavy_work.enter();
     Bulk bulk;
@@ -159,8 +155,8 @@ Task<> submit_jobs(Request& request) {
     }
     if (admitted.refused) admitted.refused->line = bulk.lines.at(admitted.refused->line - 1);
   }
-  if (admitted.refused) request.note(*admitted.refused);
-  co_await request.send_json(to_json(admitted));
+  if (admitted.refused) request.log_failure(*admitted.refused);
+  co_await request.send_json(json_form(admitted));
 }
 
 }  // namespace cordon::api

@@ -87,8 +87,8 @@ class Daemon {
  private:
   Task<> live() {
     co_await supervisor_->start();
-    server_->serve(socket_->take(), api::Server::Offers::everything);
-    if (metrics_socket_) server_->serve(std::move(metrics_socket_), api::Server::Offers::metrics_only);
+    server_->serve(socket_->take(), api::Server::Endpoints::everything);
+    if (metrics_socket_) server_->serve(std::move(metrics_socket_), api::Server::Endpoints::metrics_only);
     log::info(fmt::format("cordond {} is ready on {}, with {} workers, {}", version(), socket_->path().string(),
                           supervisor_->workers().size(), host_->describe()));
     notify_systemd("READY=1");
@@ -152,7 +152,7 @@ class Daemon {
     const auto interval = watchdog == 0 ? 5s : std::min<Duration>(Duration(watchdog / 4), 5s);
     for (;;) {
       const auto& counters = supervisor_->counters();
-      const auto jobs = api::Covered(counters, std::nullopt, 0).sum.jobs;
+      const auto jobs = api::ReportedAccounts(counters, std::nullopt, 0).sum.jobs;
       notify_systemd(fmt::format("WATCHDOG=1\nSTATUS={} running, {} queued{}{}", jobs[State::running],
                                  jobs[State::queued], counters.service.paused ? ", paused" : "",
                                  counters.service.draining ? ", draining" : ""));
