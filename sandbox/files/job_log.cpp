@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/algorithm/string/predicate.hpp>
+
 namespace cordon::sandbox {
 namespace {
 
@@ -41,6 +43,6 @@ Content JobLog::finish() {
   return {.path = file_.path, .size = size_};
 }
 
-bool JobLog::tail_contains(std::string_view text) const { return tail_of(memory_).contains(text); }
+bool JobLog::tail_contains(std::string_view text) const { return boost::icontains(tail_of(memory_), text); }
 
 }  // namespace cordon::sandbox

@@ -23,7 +23,7 @@ class JobLog {
   [[nodiscard]] Bytes size() const { return size_; }
   [[nodiscard]] Bytes published() const { return written_; }
   [[nodiscard]] bool overflowed() const { return overflowed_; }
-  // Whether the log's last 4 KiB hold this text.
+  // Whether the log's last 4 KiB hold this text, in upper or lower case.
   [[nodiscard]] bool tail_contains(std::string_view text) const;
 
  private:

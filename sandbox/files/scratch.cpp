@@ -1,11 +1,14 @@
 #include "sandbox/files/scratch.hpp"
 
 #include <fcntl.h>
+#include <sys/fsuid.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 
 #include "base/error.hpp"
 #include "sandbox/files/mounts.hpp"
@@ -37,8 +40,8 @@ Occupancy occupancy_of(const Fd& mount) {
 Scratch::Scratch(const std::string& work_dir, std::optional<Space> disk) {
   if (disk) {
     try {
-      const auto made =
-          make_scratch_disk(work_dir, disk->bytes + root_layout_space.bytes, disk->files + root_layout_space.files);
+      const auto made = make_scratch_disk(work_dir, disk->bytes + root_layout_space.bytes + scratch_headroom.bytes,
+                                          disk->files + root_layout_space.files + scratch_headroom.files);
       mount_ = mount_file_system(open_file_system("ext4"),
                                  {{"source", made.device}, {"noinit_itable", ""}, {"nobarrier", ""}},
                                  MOUNT_ATTR_NODEV | MOUNT_ATTR_NOATIME);
@@ -65,7 +68,8 @@ void Scratch::set_baseline() {
 }
 
 void Scratch::allow(Space space) {
-  if (space == allowed_) return;
+  space = {space.bytes + scratch_headroom.bytes, space.files + scratch_headroom.files};
+  if (space == size_) return;
   if (in_memory()) {
     reconfigure_file_system(context_, {{"size", std::to_string((baseline_.bytes + space.bytes).count)},
                                        {"nr_inodes", std::to_string(baseline_.files + space.files)}});
@@ -74,17 +78,32 @@ void Scratch::allow(Space space) {
     checked(::ftruncate(padding_.get(), surplus), "cannot resize the scratch disk");
     checked(::fallocate(padding_.get(), 0, 0, surplus), "cannot resize the scratch disk");
   }
-  allowed_ = space;
+  size_ = space;
 }
 
-Bytes Scratch::used() const { return allowed_.bytes - occupancy_of(mount_).free.bytes; }
+Space Scratch::free() const { return occupancy_of(mount_).free; }
 
-Scratch::Shortage Scratch::shortage() const {
-  const auto free = occupancy_of(mount_).free;
-  // ext4 refuses a write a little before its last block is taken.
-  const Bytes unusable = in_memory() ? Bytes{} : std::min(Bytes{allowed_.bytes.count / 64}, 1_MiB);
-  if (free.bytes <= unusable) return Shortage::bytes;
-  return free.files == 0 ? Shortage::files : Shortage::none;
+Bytes Scratch::used() const { return size_.bytes - free().bytes; }
+
+Scratch::Excess Scratch::excess(Space free) const {
+  // On ext4, folders and the maps of large files take blocks too.
+  const Bytes bookkeeping = in_memory() ? Bytes{} : 256_KiB;
+  if (free.bytes + bookkeeping < scratch_headroom.bytes) return Excess::bytes;
+  return free.files < scratch_headroom.files ? Excess::files : Excess::none;
+}
+
+bool Scratch::cannot_allocate(pid_t process, uid_t user, int descriptor, Bytes size) const {
+  struct stat file{};
+  struct stat own{};
+  // /proc shows a process's descriptors only to its own user. The changed ids end with the thread.
+  const auto examine = [&] {
+    ::setfsgid(user);
+    ::setfsuid(user);
+    return ::stat(fmt::format("/proc/{}/fd/{}", process, descriptor).c_str(), &file) == 0;
+  };
+  if (!std::async(std::launch::async, examine).get()) return false;
+  checked(::fstat(mount_.get(), &own), "cannot examine the job's scratch space");
+  return file.st_dev == own.st_dev && size > free().bytes + Bytes{file.st_blocks * S_BLKSIZE};
 }
 
 }  // namespace cordon::sandbox

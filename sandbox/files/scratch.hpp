@@ -1,6 +1,11 @@
 // The one file system that a job can write to: a tmpfs, whose files count as the job's memory, or a scratch disk.
+//
+// The kernel keeps no count of writes that failed for want of space, so a job that met a full file system and then
+// deleted a file would show no trace of it. The file system therefore has headroom beyond the job's limit, and the
+// worker looks often enough to find a job in the headroom before any of its writes fails.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +24,13 @@ struct Space {
   bool operator==(const Space&) const = default;
 };
 
+inline constexpr Space scratch_headroom{64_MiB, 16'384};
+
+// The least time in which a job can fill this much, at a block or a file each microsecond.
+constexpr Duration time_to_fill(Space free) {
+  return std::chrono::microseconds(std::min(free.bytes.count / scratch_block.count, free.files));
+}
+
 class Scratch {
  public:
   // The space is a disk of this size in `work_dir`, if one is asked for and can be had, and else a tmpfs.
@@ -31,12 +43,18 @@ class Scratch {
 
   // Notes what the file system holds now, which does not count against a job.
   void set_baseline();
-  // Sets the space that a job has beyond the baseline. A disk's number of files is fixed when it is made.
+  // Sets the space that a job may use beyond the baseline. A disk's number of files is fixed when it is made.
   void allow(Space space);
   [[nodiscard]] Bytes used() const;
 
-  enum class Shortage : std::uint8_t { none, bytes, files };
-  [[nodiscard]] Shortage shortage() const;
+  // What is left, with the headroom.
+  [[nodiscard]] Space free() const;
+
+  enum class Excess : std::uint8_t { none, bytes, files };
+  // Which limit a job has passed if this much is free.
+  [[nodiscard]] Excess excess(Space free) const;
+  // Whether a process of that user must fail to allocate `size` for its descriptor, because the file is here.
+  [[nodiscard]] bool cannot_allocate(pid_t process, uid_t user, int descriptor, Bytes size) const;
 
  private:
   Fd context_;
@@ -46,7 +64,8 @@ class Scratch {
   std::string disk_failure_;
   Space baseline_;
   Bytes capacity_;
-  Space allowed_;
+  // The job's limit and the headroom.
+  Space size_;
 };
 
 }  // namespace cordon::sandbox

@@ -23,6 +23,7 @@
 
 #include "base/error.hpp"
 #include "base/syscall_lists.hpp"
+#include "sandbox/files/scratch.hpp"
 
 namespace cordon::sandbox {
 namespace {
@@ -165,6 +166,10 @@ void add_call(Filter& filter, std::string_view name, Action action, std::uint64_
     const unsigned flags = name == "open" ? 1 : 2;
     filter.add(name, SCMP_ACT_ALLOW, {masked(flags, O_WRONLY | O_RDWR | O_CREAT | O_TRUNC, 0)});
     for (const int flag : {O_WRONLY, O_RDWR, O_CREAT, O_TRUNC}) filter.add(name, action, {has_bit(flags, flag)});
+  } else if (action == SCMP_ACT_ALLOW && name == "fallocate") {
+    constexpr auto headroom = static_cast<std::uint64_t>(scratch_headroom.bytes.count);
+    filter.add(name, SCMP_ACT_ALLOW, {{3, SCMP_CMP_LE, headroom, 0}});
+    filter.add(name, SCMP_ACT_NOTIFY, {above(3, headroom)});
   } else if (action != unlisted) {
     filter.add(name, action);
   }
@@ -185,14 +190,21 @@ Fd load_seccomp_filters(const SyscallPolicy& policy, std::uint64_t key) {
   return Fd(allowlist.load(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
 }
 
-std::optional<std::string> receive_syscall(int listener, wire::SeccompProfile profile, std::set<std::string>& learned) {
+std::optional<std::string> receive_syscall(int listener, const wire::Run& run, std::set<std::string>& learned,
+                                           const std::function<void(const Allocation&)>& on_allocation) {
   seccomp_notif call{};
   // The ioctl fails if a signal has interrupted the job's call, which then was not made.
   if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) return std::nullopt;
   auto name = syscall_name(call.data);
-  if (profile != wire::SeccompProfile::learn) return name;
-  if (!learned.contains(name) && std::ranges::count(syscalls_in(SyscallClass::ordinary), name) == 0) return name;
-  learned.insert(std::move(name));
+  const bool ordinary = learned.contains(name) || std::ranges::count(syscalls_in(SyscallClass::ordinary), name) > 0;
+  const bool allowed = run.seccomp != wire::SeccompProfile::strict || std::ranges::count(run.allow_syscalls, name) > 0;
+  if (!ordinary || !allowed) return name;
+  const auto& [descriptor, mode, offset, size, fifth, sixth] = call.data.args;
+  // The other modes free or move blocks.
+  if (name == "fallocate" && (static_cast<int>(mode) & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_ZERO_RANGE)) == 0) {
+    on_allocation({static_cast<pid_t>(call.pid), static_cast<int>(descriptor), {static_cast<std::int64_t>(size)}});
+  }
+  if (run.seccomp == wire::SeccompProfile::learn) learned.insert(std::move(name));
   seccomp_notif_resp answer{.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
   ::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
   return std::nullopt;

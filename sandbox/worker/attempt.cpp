@@ -104,11 +104,16 @@ void Attempt::handle_events(Instant wake, Instant now) {
   if (out.revents != 0) logs_.read_pipe(wire::Stream::out);
   if (err.revents != 0) logs_.read_pipe(wire::Stream::err);
   if (replies.revents != 0) exchange_.receive();
-  if (const auto name = syscalls.revents != 0 ? receive_syscall(syscalls.fd, run_.seccomp, learned_) : std::nullopt) {
+  if (syscalls.revents != 0) handle_syscall();
+  if (children.revents != 0) sandbox_.reap();
+}
+
+void Attempt::handle_syscall() {
+  const auto check = [&](const Allocation& wanted) { watch_.check_allocation(wanted); };
+  if (const auto name = receive_syscall(sandbox_.syscall_events(), run_, learned_, check)) {
     verdict_.made_blocked_call(*name);
     watch_.stop(0s);
   }
-  if (children.revents != 0) sandbox_.reap();
 }
 
 bool Attempt::resident_failed_before_job() {
@@ -136,7 +141,7 @@ void Attempt::end_processes() {
   if (keep && exchange_.exit_code() == 0 && now < resident_->next_inspection) {
     outcome.peak_memory = resident_->peak_memory;
   } else {
-    watch_.inspect_sandbox();
+    watch_.inspect_sandbox(now);
     if (!keep && !outcome.limits_hit.contains(Limit::memory)) sandbox_.cgroup().note_clean_end();
     if (keep) std::tie(resident_->next_inspection, resident_->peak_memory) = std::pair(now + 1ms, outcome.peak_memory);
   }
@@ -151,13 +156,7 @@ void Attempt::judge_end() {
   auto& outcome = verdict_.outcome;
   const auto exit_code = exchange_.exit_code();
   const int status = exit_code ? W_EXITCODE(*exit_code, 0) : sandbox_.status().value();
-  // The kernel keeps no count of writes that failed for want of space, and many programs delete what they could not
-  // finish. Written files have been part of the job's memory, so its peak shows whether its complaint can be true.
-  const auto fillable = std::min(run_.limits.disk(), run_.limits.memory());
-  if (status != 0 && !outcome.limits_hit.contains(Limit::disk) && outcome.peak_memory.count >= fillable.count / 2 &&
-      logs_.err.tail_contains("No space left on device")) {
-    verdict_.filled_disk(Scratch::Shortage::bytes);
-  }
+  watch_.check_disk_complaint(status, logs_.err);
   if (!exit_code && sandbox_.launch_failure().kind != LaunchFailure::Kind::none) {
     verdict_.did_not_launch(sandbox_.launch_failure());
   } else if (resident_ && !exit_code) {

@@ -19,6 +19,7 @@ class Attempt {
   bool reuse_resident();
   void await_end();
   void handle_events(Instant wake, Instant now);
+  void handle_syscall();
   bool resident_failed_before_job();
   void end_processes();
   void judge_end();

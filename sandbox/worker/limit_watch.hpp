@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "sandbox/files/job_log.hpp"
 #include "sandbox/worker/sandbox.hpp"
 #include "sandbox/worker/verdict.hpp"
 
@@ -16,6 +17,8 @@ class LimitWatch {
   void begin(Duration cpu_clock) {
     cpu_start_ = cpu_clock;
     started_ = last_cpu_progress_ = steady_now();
+    const auto disk = run_.limits.disk() + scratch_headroom.bytes;
+    note_free_space({disk, disk.count / scratch_block.count}, started_);
     next_sample_ = started_ + sample_interval();
   }
 
@@ -34,11 +37,32 @@ class LimitWatch {
     return clock;
   }
 
-  void inspect_sandbox() {
+  void inspect_sandbox(Instant now) {
+    // The disk comes first, since files in memory that pass their limit can also cause an OOM kill.
+    const auto& scratch = sandbox_.root().scratch();
+    const auto free = scratch.free();
+    verdict_.exceeded_disk(scratch.excess(free));
+    if (now - last_disk_look_ > time_to_fill_) disk_may_have_filled_ = true;
+    note_free_space(free, now);
     verdict_.outcome.peak_memory = sandbox_.cgroup().peak_memory();
-    if (sandbox_.cgroup().oom_killed()) verdict_.oom_killed(sandbox_.root().scratch());
+    if (sandbox_.cgroup().oom_killed()) verdict_.oom_killed(scratch);
     if (sandbox_.cgroup().take_refused_forks()) verdict_.was_refused_a_fork();
-    verdict_.filled_disk(sandbox_.root().scratch().shortage());
+  }
+
+  // A failed fallocate leaves no trace in a tmpfs, so a large one is judged before it is made.
+  void check_allocation(const Allocation& wanted) {
+    const bool refused =
+        sandbox_.root().scratch().cannot_allocate(wanted.process, sandbox_.user(), wanted.descriptor, wanted.size);
+    if (refused) verdict_.exceeded_disk(Scratch::Excess::bytes);
+  }
+
+  // A job may have filled its disk and cleaned up between two looks. Its word for that counts if it can be true:
+  // written files were part of its memory, so the peak shows how much it can have written.
+  void check_disk_complaint(int status, const JobLog& standard_error) {
+    if (status == 0 && !disk_may_have_filled_) return;
+    const auto fillable = run_.limits.disk() + (status == 0 ? scratch_headroom.bytes : 4_MiB);
+    if (verdict_.outcome.peak_memory.count < std::min(fillable, run_.limits.memory()).count / 2) return;
+    if (standard_error.tail_contains("no space left")) verdict_.exceeded_disk(Scratch::Excess::bytes);
   }
 
   void stop(Duration grace) {
@@ -62,13 +86,18 @@ class LimitWatch {
     if (verdict_.outcome.cpu_time > cpu_before) last_cpu_progress_ = now;
     const auto stall = run_.limits.stall_timeout();
     if (stall > 0s && !stopping() && now - std::max(last_cpu_progress_, last_output) >= stall) verdict_.stalled();
-    next_sample_ = now + sample_interval();
     sandbox_.shield_worker_from_oom();
-    inspect_sandbox();
+    inspect_sandbox(now);
+    next_sample_ = now + sample_interval();
+  }
+
+  void note_free_space(Space free, Instant now) {
+    last_disk_look_ = now;
+    time_to_fill_ = std::max(time_to_fill(free), time_to_fill(scratch_headroom));
   }
 
   [[nodiscard]] Duration sample_interval() const {
-    Duration interval = 50ms;
+    auto interval = std::min<Duration>(50ms, time_to_fill_ * 3 / 4);
     if (run_.limits.stall_timeout() > 0s) interval = std::min(interval, run_.limits.stall_timeout() / 4);
     if (run_.limits.cpu_time() == 0s || stopping()) return interval;
     static const auto cores = ::sysconf(_SC_NPROCESSORS_ONLN);
@@ -82,6 +111,10 @@ class LimitWatch {
   Instant started_;
   Instant next_sample_;
   Instant last_cpu_progress_;
+  Instant last_disk_look_;
+  Duration time_to_fill_{};
+  // A look came so late that the job could have filled the headroom too.
+  bool disk_may_have_filled_ = false;
   Instant kill_time_ = Instant::max();
 };
 

@@ -57,6 +57,7 @@ class Sandbox {
   // Jobs inherit the highest oom_score_adj from the worker, which takes its own back when it has a moment.
   void shield_worker_from_oom();
 
+  [[nodiscard]] uid_t user() const { return user_; }
   [[nodiscard]] Root& root() { return roots_.front(); }
   [[nodiscard]] JobCgroup& cgroup() { return cgroup_; }
   [[nodiscard]] const wire::Setup& setup() const { return setup_; }

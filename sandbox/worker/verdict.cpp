@@ -118,25 +118,23 @@ void Verdict::did_not_launch(const LaunchFailure& failure) {
   }
 }
 
-void Verdict::filled_disk(Scratch::Shortage shortage) {
-  if (shortage == Scratch::Shortage::none) return;
-  shortage_ = shortage;
-  outcome.limits_hit.add(Limit::disk);
+void Verdict::exceeded_disk(Scratch::Excess excess) {
+  if (excess == Scratch::Excess::none) return;
+  exceed(Limit::disk, Reason::disk_limit,
+         excess == Scratch::Excess::bytes
+             ? fmt::format("needed more than its {} of disk; raise --disk", shown(Limit::disk))
+             : fmt::format("made more files than {} of disk holds; raise --disk", shown(Limit::disk)));
 }
 
-void Verdict::fail_for_limits_met() {
-  if (shortage_ == Scratch::Shortage::bytes) {
-    fail(Reason::disk_limit, fmt::format("filled its {} of disk; raise --disk", shown(Limit::disk)));
-  } else if (shortage_ == Scratch::Shortage::files) {
-    fail(Reason::disk_limit, fmt::format("made more files than {} of disk holds; raise --disk", shown(Limit::disk)));
-  } else if (outcome.limits_hit.contains(Limit::pids)) {
+void Verdict::fail_if_fork_was_refused() {
+  if (outcome.limits_hit.contains(Limit::pids)) {
     fail(Reason::pids_limit,
          fmt::format("tried to run more than {} processes and threads; raise --pids", shown(Limit::pids)));
   }
 }
 
 void Verdict::lost_output(Reason reason, std::string message) {
-  fail_for_limits_met();
+  fail_if_fork_was_refused();
   if (reason == Reason::disk_limit) outcome.limits_hit.add(Limit::disk);
   fail(reason, std::move(message));
 }
@@ -145,13 +143,13 @@ void Verdict::ended(int status) {
   if (WIFEXITED(status)) outcome.exit_code = WEXITSTATUS(status);
   if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
   if (status == 0) return;
-  fail_for_limits_met();
+  fail_if_fork_was_refused();
   fail(WIFEXITED(status) ? Reason::exit : Reason::signal, describe_end(status));
 }
 
 void Verdict::resident_ended(int status, bool was_ready) {
   if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
-  fail_for_limits_met();
+  fail_if_fork_was_refused();
   if (!was_ready) {
     fail(Reason::start_failed, fmt::format("the plugin {} before it was ready; see its stderr", describe_end(status)));
   }

@@ -23,12 +23,12 @@ class Verdict {
   void stalled();
   void out_of_cpu_time();
   void exceeded_output_limit(std::string_view stream);
+  void exceeded_disk(Scratch::Excess excess);
   void oom_killed(const Scratch& scratch);
   void made_blocked_call(const std::string& name);
   void did_not_launch(const LaunchFailure& failure);
 
-  // Limits that are the reason only if the job then fails.
-  void filled_disk(Scratch::Shortage shortage);
+  // A refused fork is the reason only if the job then fails.
   void was_refused_a_fork() { outcome.limits_hit.add(Limit::pids); }
 
   void lost_output(Reason reason, std::string message);
@@ -42,10 +42,9 @@ class Verdict {
  private:
   void exceed(Limit limit, Reason reason, std::string message);
   [[nodiscard]] std::string shown(Limit limit) const;
-  void fail_for_limits_met();
+  void fail_if_fork_was_refused();
 
   const wire::Run& run_;
-  Scratch::Shortage shortage_ = Scratch::Shortage::none;
 };
 
 }  // namespace cordon::sandbox

@@ -86,13 +86,12 @@ TEST_CASE("output up to the limit is kept whole, and a byte more fails a job tha
   CHECK(over.out == "1234");
 }
 
-TEST_CASE("an OOM kill fails a job that exits with 0, while the pids and disk limits are only listed", "[sandbox]") {
+TEST_CASE("an OOM kill fails a job that exits with 0, while the pids limit is only listed", "[sandbox]") {
   const Lab lab;
   CHECK(lab.shell("tail /dev/zero; true", R"("memory": "16M", "disk": "1M")").end() == "memory_limit");
-  const auto job = lab.shell("cat /dev/zero >full; (for i in 1 2 3 4 5 6; do sleep 1000 & done); true",
-                             R"("disk": "1M", "pids": 5)");
+  const auto job = lab.shell("(for i in 1 2 3 4 5 6; do sleep 1000 & done); true", R"("pids": 5)");
   CHECK(job.end() == "succeeded");
-  CHECK(job.text("limits_hit") == R"(["pids","disk"])");
+  CHECK(job.text("limits_hit") == R"(["pids"])");
   CHECK(lab.shell("cat /dev/zero >/dev/full").end() == "exit");
 }
 
