@@ -906,6 +906,7 @@ components:
         problem: {type: [string, "null"]}
         version: {type: [string, "null"]}
         folder: {type: string}
+        warnings: {type: array, items: {type: string}}
         missing_programs: {type: array, items: {type: string}}
         description: {type: string}
         kind: {enum: [command, library]}

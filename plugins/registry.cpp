@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "plugins/layout.hpp"
+#include "plugins/private_files.hpp"
 
 namespace cordon::plugins {
 namespace {
@@ -71,7 +72,14 @@ Entry Loader::load_one(const fs::path& folder, const std::shared_ptr<const Snaps
     check_plugin_name(name);
     if (!runtime) throw Error(Code::internal, "the library host and the Python helper are not available; see the log");
     if (!fs::exists(folder / manifest_name)) throw error(Code::invalid, "it has no {}", manifest_name);
-    files = snapshots_.take(folder);
+    files = snapshots_.take(folder, PrivateFiles::leave_out);
+    // The copy lacks the private files, so only the original can tell that the manifest names one.
+    const auto original = read_manifest(folder, folder);
+    try {
+      entry.warnings = review_private_files(folder, original);
+    } catch (const Error& failure) {
+      throw failure.within(entry.folder);
+    }
     // The manifest is read from the copy, so that it and the files are of one moment.
     entry.plugin =
         std::make_shared<const Plugin>(name, entry.folder, read_manifest(files->path, folder), files, runtime);
@@ -84,7 +92,7 @@ Entry Loader::load_one(const fs::path& folder, const std::shared_ptr<const Snaps
 std::shared_ptr<const Registry> Loader::load(const std::vector<std::string>& plugin_dirs) {
   auto registry = std::make_shared<Registry>();
   try {
-    registry->runtime = snapshots_.take(prefix_ / runtime_dir);
+    registry->runtime = snapshots_.take(prefix_ / runtime_dir, PrivateFiles::copy);
   } catch (const std::exception& failure) {
     registry->warnings.push_back(
         fmt::format("no plugin can run: copying {}: {}", quoted((prefix_ / runtime_dir).string()), describe(failure)));
@@ -101,6 +109,8 @@ std::shared_ptr<const Registry> Loader::load(const std::vector<std::string>& plu
   }
   for (const auto& [name, folder] : folders) {
     const auto& entry = registry->entries[name] = load_one(folder, registry->runtime);
+    for (const auto& each : entry.warnings)
+      registry->warnings.push_back(fmt::format("plugin {}: {}", quoted(name), each));
     if (!entry.plugin)
       registry->warnings.push_back(fmt::format("plugin {} is disabled: {}", quoted(name), entry.problem));
   }

@@ -18,12 +18,14 @@ struct Entry {
   std::shared_ptr<const Plugin> plugin;
   // Why the plugin is broken: "FILE:LINE: CAUSE". Printable.
   std::string problem;
+  // Printable notes on a plugin that works all the same.
+  std::vector<std::string> warnings;
 };
 
 // A registry never changes once loaded, so any thread may use it.
 struct Registry {
   std::map<std::string, Entry, std::less<>> entries;
-  // For the log: each broken plugin, and each folder of plugins that cannot be read.
+  // For the log: each broken plugin, each plugin's warnings, and each folder of plugins that cannot be read.
   std::vector<std::string> warnings;
   // The library host and the Python helper. Null if they could not be copied.
   std::shared_ptr<const Snapshot> runtime;

@@ -8,6 +8,7 @@
 #include "base/fd.hpp"
 #include "base/text.hpp"
 #include "plugins/layout.hpp"
+#include "plugins/private_files.hpp"
 
 namespace cordon::plugins {
 namespace {
@@ -108,7 +109,7 @@ fs::path folder_named_by(const std::string& path) {
 std::vector<std::string> review(const fs::path& folder, const Manifest& manifest) {
   check_plugin_name((fs::absolute(folder) / "").lexically_normal().parent_path().filename().string());
   if (!manifest.library.empty()) review_library(folder / manifest.library);
-  std::vector<std::string> warnings;
+  auto warnings = review_private_files(folder, manifest);
   for (const auto& program : missing_programs(manifest)) {
     warnings.push_back(fmt::format("it needs {}, which is not installed here", quoted(program)));
   }

@@ -13,6 +13,7 @@
 #include "base/digest.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"
+#include "plugins/private_files.hpp"
 
 namespace cordon::plugins {
 namespace {
@@ -25,27 +26,6 @@ constexpr std::size_t id_digits = 16;
 constexpr int most_copy_attempts = 3;
 // File times advance in ticks of up to 10 ms. An edit in the tick of the one before it would change none.
 constexpr Duration file_time_tick = 20ms;
-
-struct Item {
-  std::string name;
-  struct stat status{};
-};
-
-// Lists a tree in sorted order, so that a folder comes before what it holds. Links are not followed.
-std::vector<Item> list_tree(const fs::path& source) {
-  std::vector<Item> items;
-  for (auto entry = fs::recursive_directory_iterator(source); entry != fs::end(entry); ++entry) {
-    if (entry->path().filename() == ".git") {
-      entry.disable_recursion_pending();
-      continue;
-    }
-    auto& item = items.emplace_back(entry->path().lexically_relative(source).string());
-    checked(lstat(entry->path().c_str(), &item.status), printable(entry->path().string()));
-    if (items.size() > max_job_files) throw error(Code::invalid, "it holds more than {} files", max_job_files);
-  }
-  std::ranges::sort(items, {}, &Item::name);
-  return items;
-}
 
 Timestamp change_time(const Item& item) {
   return Timestamp(std::chrono::seconds(item.status.st_ctim.tv_sec) + Duration(item.status.st_ctim.tv_nsec / 1000));
@@ -62,8 +42,8 @@ std::string fingerprint(const fs::path& source, const std::vector<Item>& items) 
   Sha256 hash;
   hash.update(source.string());
   for (const auto& item : items) {
-    hash.update(fmt::format("{0}{1}{0}{2} {3} {4} {5}", '\0', item.name, item.status.st_dev, item.status.st_ino,
-                            item.status.st_size, change_time(item).time_since_epoch().count()));
+    hash.update(fmt::format("{0}{1}{0}{2} {3} {4} {5} {6}", '\0', item.name, item.status.st_dev, item.status.st_ino,
+                            item.status.st_size, item.status.st_mode, change_time(item).time_since_epoch().count()));
   }
   return boot_mark() + to_hex(hash.finish()).substr(0, id_digits);
 }
@@ -101,10 +81,14 @@ std::string copy_regular(const fs::path& from, const fs::path& to, const struct 
 }
 
 // Returns the plugin's version: a digest of what was copied.
-std::string copy_tree(const fs::path& source, const std::vector<Item>& items, const fs::path& target) {
+std::string copy_tree(const fs::path& source, const std::vector<Item>& items, const fs::path& target,
+                      PrivateFiles private_files) {
   make_public_folder(target);
   Sha256 version;
   for (const auto& [name, status] : items) {
+    const bool hidden = private_files == PrivateFiles::leave_out && is_private(status.st_mode);
+    // The supervisor reads the manifest from the copy, so a private one is there too, with a mode that keeps jobs out.
+    if (hidden && name != manifest_name) continue;
     std::string content = "folder";
     if (S_ISDIR(status.st_mode)) {
       make_public_folder(target / name);
@@ -112,7 +96,7 @@ std::string copy_tree(const fs::path& source, const std::vector<Item>& items, co
       fs::copy_symlink(source / name, target / name);
       content = "link " + fs::read_symlink(target / name).string();
     } else if (S_ISREG(status.st_mode)) {
-      const mode_t mode = (status.st_mode & 0111U) != 0 ? 0755 : 0644;
+      const mode_t mode = ((status.st_mode & 0111U) != 0 ? 0755U : 0644U) & (hidden ? 0700U : 0777U);
       content = fmt::format("{:o} {}", mode, copy_regular(source / name, target / name, status, mode));
     } else {
       throw error(Code::invalid, "{} is not a file, a folder or a link", quoted(name));
@@ -126,13 +110,14 @@ std::string copy_tree(const fs::path& source, const std::vector<Item>& items, co
 fs::path version_file(const fs::path& copy) { return copy / "version"; }
 
 // False, leaving no whole copy, if the source changed meanwhile.
-bool make_copy(const fs::path& source, const std::vector<Item>& items, const fs::path& copy) {
+bool make_copy(const fs::path& source, const std::vector<Item>& items, const fs::path& copy,
+               PrivateFiles private_files) {
   wait_for_next_tick(items);
   fs::remove_all(copy);
   fs::create_directories(copy);
   fs::permissions(copy, fs::perms::owner_all);
-  const auto version = copy_tree(source, items, copy / "files");
-  if (fingerprint(source, list_tree(source)) != copy.filename()) return false;
+  const auto version = copy_tree(source, items, copy / "files", private_files);
+  if (fingerprint(source, list_tree(source, private_files)) != copy.filename()) return false;
   write_file(copy / "version.new", version);
   fs::rename(copy / "version.new", version_file(copy));
   return true;
@@ -150,15 +135,31 @@ void delete_copies(const fs::path& folder, const std::function<bool(const std::s
 
 }  // namespace
 
-std::shared_ptr<const Snapshot> SnapshotStore::take(const fs::path& source) {
+std::vector<Item> list_tree(const fs::path& source, PrivateFiles private_files) {
+  std::vector<Item> items;
+  for (auto entry = fs::recursive_directory_iterator(source); entry != fs::end(entry); ++entry) {
+    if (entry->path().filename() == ".git") {
+      entry.disable_recursion_pending();
+      continue;
+    }
+    auto& item = items.emplace_back(entry->path().lexically_relative(source).string());
+    checked(lstat(entry->path().c_str(), &item.status), printable(entry->path().string()));
+    if (private_files == PrivateFiles::leave_out && is_private(item.status.st_mode)) entry.disable_recursion_pending();
+    if (items.size() > max_job_files) throw error(Code::invalid, "it holds more than {} files", max_job_files);
+  }
+  std::ranges::sort(items, {}, &Item::name);
+  return items;
+}
+
+std::shared_ptr<const Snapshot> SnapshotStore::take(const fs::path& source, PrivateFiles private_files) {
   // Copies from an earlier boot go first, so that on a full disk the new copies have their room.
   if (taken_.empty()) delete_copies(folder_, [](const std::string& id) { return !id.starts_with(boot_mark()); });
   for (int attempt = 0; attempt < most_copy_attempts; ++attempt) {
-    const auto items = list_tree(source);
+    const auto items = list_tree(source, private_files);
     const auto id = fingerprint(source, items);
     if (auto held = taken_[id].lock()) return held;
     const auto copy = folder_ / id;
-    if (!fs::exists(version_file(copy)) && !make_copy(source, items, copy)) continue;
+    if (!fs::exists(version_file(copy)) && !make_copy(source, items, copy, private_files)) continue;
     auto snapshot = std::make_shared<const Snapshot>(Snapshot{id, copy / "files", read_file(version_file(copy))});
     taken_[id] = snapshot;
     return snapshot;

@@ -63,7 +63,8 @@ JsonObject plugin_json(std::string_view name, const plugins::Entry& entry) {
   object.add({{"state", missing.empty() ? "ready" : "incomplete"},
               {"problem", unless_empty(problem)},
               {"version", entry.plugin->version()},
-              {"missing_programs", missing}});
+              {"missing_programs", missing},
+              {"warnings", entry.warnings}});
   add_manifest(object, entry.plugin->manifest());
   return object;
 }

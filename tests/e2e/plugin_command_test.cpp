@@ -33,7 +33,7 @@ TEST_CASE("a command plugin has a fresh sandbox, with its private folder read-on
   const bool unprivileged = GENERATE(false, true);
   PluginService plugins("", 1, unprivileged);
   plugins.add_script("look", "ls /tmp; touch /tmp/left; cat /plugin/data; touch /plugin/new || echo read-only");
-  plugins.folder.write("look/data", "data\n", 0600);
+  plugins.folder.write("look/data", "data\n");
   std::filesystem::permissions(plugins.folder / "look", std::filesystem::perms::owner_all);
   plugins.reload();
   for (int i = 0; i < 2; ++i) CHECK(plugins.run("look").out == "data\nread-only\n");

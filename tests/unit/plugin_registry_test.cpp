@@ -37,7 +37,7 @@ TEST_CASE_METHOD(Installation, "a broken plugin disables only itself", "[plugins
   install("typo", "command = ['true']\nresidnet = true");
   install("bad name", "command = ['true']");
   install("pipe", "command = ['true']");
-  REQUIRE(mkfifo((root / "plugins/pipe/fifo").c_str(), 0600) == 0);
+  REQUIRE(mkfifo((root / "plugins/pipe/fifo").c_str(), 0644) == 0);
   root.write("plugins/empty/notes", "");
   root.write("plugins/README", "");
   install(".hidden", "");
@@ -96,9 +96,8 @@ TEST_CASE_METHOD(Installation, "an unchanged plugin is not copied again, even af
 }
 
 TEST_CASE_METHOD(Installation, "a copy is readable by any job, and holds no set-id bit or link's target", "[plugins]") {
-  root.write("plugins/echo/private/data", "", 0600);
-  std::filesystem::permissions(root.write("plugins/echo/tool", ""), static_cast<std::filesystem::perms>(04700));
-  std::filesystem::permissions(root / "plugins/echo/private", std::filesystem::perms::owner_all);
+  root.write("plugins/echo/folder/data", "", 0444);
+  std::filesystem::permissions(root.write("plugins/echo/tool", ""), static_cast<std::filesystem::perms>(04705));
   std::filesystem::create_symlink("/etc/shadow", root / "plugins/echo/link");
   const auto old_mask = umask(077);
   const auto plugin = load()->find("echo");
@@ -106,8 +105,8 @@ TEST_CASE_METHOD(Installation, "a copy is readable by any job, and holds no set-
 
   const auto mode = [&](const char* name) { return static_cast<int>(status(files_of(*plugin) / name).permissions()); };
   CHECK(mode(".") == 0755);
-  CHECK(mode("private") == 0755);
-  CHECK(mode("private/data") == 0644);
+  CHECK(mode("folder") == 0755);
+  CHECK(mode("folder/data") == 0644);
   CHECK(mode("tool") == 0755);
   CHECK(is_symlink(files_of(*plugin) / "link"));
 }

@@ -27,6 +27,7 @@ int list_plugins(const Invocation& call) {
     table.add({cell(plugin, "name"), plugin_kind(plugin), cell(plugin, "version"), cell(plugin, "state"),
                cell(plugin, "description")});
     if (!plugin.at("problem").is_null()) problems.push_back(cell(plugin, "name") + ": " + cell(plugin, "problem"));
+    if (cell(plugin, "warnings") != "-") problems.push_back(cell(plugin, "name") + ": " + cell(plugin, "warnings"));
   }
   if (call.has("json")) return 0;
   table.print();
@@ -64,6 +65,7 @@ int show_plugin(const Invocation& call) {
       {"Description", "description"},
       {"State", "state"},
       {"Problem", "problem"},
+      {"Warnings", "warnings"},
       {"Version", "version"},
       {"Folder", "folder"},
       {"Jobs per process", "max_jobs"},

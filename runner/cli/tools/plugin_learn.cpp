@@ -2,6 +2,7 @@
 #include <set>
 
 #include "plugins/plugin.hpp"
+#include "plugins/private_files.hpp"
 #include "plugins/review.hpp"
 #include "runner/cli/commands/tools.hpp"
 #include "runner/client/console.hpp"
@@ -24,6 +25,7 @@ TextMap assignments_to_map(std::span<const std::string> assignments) {
 // The plugin as an ordinary job, whose inputs the sandbox shows at /plugin too.
 client::JobDraft draft_trial(const std::filesystem::path& folder, const TextMap& params) {
   const auto manifest = plugins::read_manifest(folder, folder);
+  for (const auto& warning : plugins::review_private_files(folder, manifest)) console::notice("warning: {}", warning);
   auto launch = plugins::prepare_trial(manifest, params);
   client::JobDraft job{.spec = {.command = std::move(launch.command),
                                 .limits = manifest.limits,
@@ -31,8 +33,10 @@ client::JobDraft draft_trial(const std::filesystem::path& folder, const TextMap&
                                 .mounts = manifest.mounts,
                                 .learn = true}};
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().filename() != ".git") job.add_input({entry.path(), entry.path().filename()});
+    const auto name = entry.path().filename();
+    if (name != ".git" && !plugins::leads_to_private(folder, name)) job.add_input({entry.path(), name});
   }
+  std::erase_if(job.inputs, [&](const auto& input) { return plugins::leads_to_private(folder, input.name); });
   return job;
 }
 

@@ -1,4 +1,5 @@
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,6 +46,8 @@ int run_plugin_new(const cli::Invocation& call) {
     throw error(Code::invalid, "cannot create {}: {}", quoted(folder.string()),
                 failure ? failure.message() : "it exists already");
   }
+  // Jobs get only what every user may read. The folder itself has the author's umask, and can keep others out.
+  ::umask(022);
   copy(install_prefix() / plugins::templates_dir / language, folder);
   const auto shown = console::shell_word(folder.string());
   if (exists(folder / "Makefile")) {
@@ -58,7 +61,7 @@ int run_plugin_new(const cli::Invocation& call) {
   }
   console::out(
       fmt::format("Created {0}. To install it and try it:\n"
-                  "  sudo cp -r {0} /etc/cordon/plugins/ && sudo systemctl reload cordon\n"
+                  "  sudo cp -r --preserve=mode {0} /etc/cordon/plugins/ && sudo systemctl reload cordon\n"
                   "  echo Ada | cordon run --plugin {1} --param times=2\n",
                   shown, name));
   return 0;
