@@ -76,17 +76,13 @@ class Bridge {
       if (answer.fault != ApiAnswer::none) {
         return stream_warning_.print(fmt::format("cannot look into {}: {}", jobs_stream, answer.description));
       }
-      note_creation(parse_timestamp(text_of(answer.fields, "created")));
       const auto* subjects = answer.fields.at("state").as_object().if_contains("subjects");
-      if (subjects == nullptr || stopping_) return;
-      for (const auto& subject : subjects->as_object()) serve(std::string(subject.key().substr(jobs_prefix.size())));
+      if (subjects != nullptr && !stopping_) {
+        for (const auto& subject : subjects->as_object()) serve(std::string(subject.key().substr(jobs_prefix.size())));
+      }
+      const auto id = stream_id(answer);
+      for (auto& [token, tenant] : tenants_) tenant.set_stream_id(id);
     });
-  }
-
-  void note_creation(Timestamp created) {
-    if (std::exchange(stream_created_, created).value_or(created) >= created) return;
-    console::notice("{} was created anew", jobs_stream);
-    for (auto& [token, tenant] : tenants_) tenant.disown_jobs_before(created);
   }
 
   void serve(const std::string& token) {
@@ -101,7 +97,6 @@ class Bridge {
   const WorkOptions& options_;
   std::map<std::string, TenantBridge> tenants_;
   bool stopping_ = false;
-  std::optional<Timestamp> stream_created_;
   Instant next_subject_poll_;
   RateLimitedWarning stream_warning_;
   RateLimitedWarning denial_warning_;

@@ -1,5 +1,6 @@
 #include "runner/nats/consumer.hpp"
 
+#include "runner/nats/streams.hpp"
 #include "runner/nats/subjects.hpp"
 
 namespace cordon::nats {
@@ -15,7 +16,16 @@ constexpr Duration consumer_expiry = 24h;
 }  // namespace
 
 Consumer::Consumer(Broker& broker, std::string token, Duration ack_wait)
-    : broker_(broker), token_(std::move(token)), name_(consumer_name(token_)), ack_wait_(ack_wait) {}
+    : broker_(broker), token_(std::move(token)), ack_wait_(ack_wait) {}
+
+void Consumer::set_stream_id(const std::string& id) {
+  if (stream_id_ == id) return;
+  // If this host was held up while it created the consumer, that is now in the new stream, and blocks the right one.
+  if (stream_id_) broker_.publish({consumer_subject("DELETE", name_)}, broker_.inbox(token_));
+  stream_id_ = id;
+  name_ = consumer_name(token_, id);
+  exists_ = false;
+}
 
 void Consumer::pull(std::int64_t jobs) {
   if (is_pulling() || !broker_.is_connected()) return;
@@ -40,11 +50,7 @@ void Consumer::note_status(Status status) {
 }
 
 void Consumer::return_job(const std::string& reply, Duration delay) {
-  answer(reply, delay > 0s ? fmt::format(R"(-NAK {{"delay":{}}})", delay / 1ns) : "-NAK");
-}
-
-void Consumer::answer(const std::string& reply, std::string_view body) {
-  if (!reply.empty()) broker_.publish({reply, body});
+  broker_.publish({reply, delay > 0s ? fmt::format(R"(-NAK {{"delay":{}}})", delay / 1ns) : "-NAK"});
 }
 
 void Consumer::check_existence() {
@@ -53,20 +59,31 @@ void Consumer::check_existence() {
   broker_.request({consumer_subject("INFO", name_)}, [this](const Message& described) {
     const ApiAnswer answer(described);
     if (answer.fault != ApiAnswer::no_consumer) return take_description(answer);
-    const json::object config{{"durable_name", name_},
-                              {"filter_subject", job_subject(token_)},
-                              {"deliver_policy", "all"},
-                              {"ack_policy", "explicit"},
-                              {"ack_wait", ack_wait_ / 1ns},
-                              // A returned job counts as delivered, and one with a delay as pending.
-                              {"max_deliver", -1},
-                              {"max_ack_pending", -1},
-                              {"max_waiting", 10'000},
-                              {"inactive_threshold", consumer_expiry / 1ns}};
-    broker_.request({consumer_subject("DURABLE.CREATE", name_),
-                     json::serialize(json::object{{"stream_name", jobs_stream}, {"config", config}})},
-                    [this](const Message& created) { take_description(ApiAnswer(created)); });
+    // The consumer may be missing because its stream was replaced.
+    broker_.request({stream_subject("INFO", jobs_stream)}, [this](const Message& message) {
+      const ApiAnswer info(message);
+      if (info.fault != ApiAnswer::none) return take_description(info);
+      if (stream_id(info) == stream_id_) return create();
+      checking_ = false;
+      next_check_ = steady_now() + check_pause;
+    });
   });
+}
+
+void Consumer::create() {
+  const json::object config{{"durable_name", name_},
+                            {"filter_subject", job_subject(token_)},
+                            {"deliver_policy", "all"},
+                            {"ack_policy", "explicit"},
+                            {"ack_wait", ack_wait_ / 1ns},
+                            // A returned job counts as delivered, and one with a delay as pending.
+                            {"max_deliver", -1},
+                            {"max_ack_pending", -1},
+                            {"max_waiting", 10'000},
+                            {"inactive_threshold", consumer_expiry / 1ns}};
+  broker_.request({consumer_subject("DURABLE.CREATE", name_),
+                   json::serialize(json::object{{"stream_name", jobs_stream}, {"config", config}})},
+                  [this](const Message& created) { take_description(ApiAnswer(created)); });
 }
 
 void Consumer::take_description(const ApiAnswer& answer) {

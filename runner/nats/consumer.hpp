@@ -11,6 +11,8 @@ class Consumer {
   // `ack_wait` counts only if the consumer has to be created.
   Consumer(Broker& broker, std::string token, Duration ack_wait);
 
+  // To be called before the first pull, and whenever the stream may have been replaced.
+  void set_stream_id(const std::string& id);
   // Asks for that many jobs, unless an earlier request is still open. They come to the broker's on_message.
   void pull(std::int64_t jobs);
   void note_delivery();
@@ -22,8 +24,8 @@ class Consumer {
   [[nodiscard]] bool is_idle() const { return !is_pulling() && !checking_; }
 
   // Answers to a delivery's reply subject. If an answer is lost, the job is delivered again.
-  void acknowledge(const std::string& reply) { answer(reply, "+ACK"); }
-  void report_progress(const std::string& reply) { answer(reply, "+WPI"); }
+  void acknowledge(const std::string& reply) { broker_.publish({reply, "+ACK"}); }
+  void report_progress(const std::string& reply) { broker_.publish({reply, "+WPI"}); }
   void return_job(const std::string& reply, Duration delay = {});
 
   // After this time without a report, a job goes to another host.
@@ -31,12 +33,13 @@ class Consumer {
   [[nodiscard]] const std::string& token() const { return token_; }
 
  private:
-  void answer(const std::string& reply, std::string_view body);
   void check_existence();
+  void create();
   void take_description(const ApiAnswer& answer);
 
   Broker& broker_;
   std::string token_;
+  std::optional<std::string> stream_id_;
   std::string name_;
   Duration ack_wait_;
   bool exists_ = false;

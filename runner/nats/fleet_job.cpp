@@ -19,7 +19,7 @@ std::string valid_key(std::string_view text) {
   return key;
 }
 
-void read_job(Delivery& job, const Message& message) {
+void read_job(Delivery& job, const Message& message, Timestamp published) {
   if (!message.id.empty()) job.key = valid_key(message.id);
   const auto parsed = parse_request(message.body);
   if (const auto* fields = parsed.if_object()) {
@@ -41,8 +41,8 @@ void read_job(Delivery& job, const Message& message) {
 
   const auto* span = std::get_if<Duration>(&spec.deadline);
   if (span != nullptr || spec.delay > 0s) {
-    if (spec.delay > 0s) job.not_before = job.published + std::exchange(spec.delay, {});
-    if (span != nullptr) spec.deadline = job.published + *span;
+    if (spec.delay > 0s) job.not_before = published + std::exchange(spec.delay, {});
+    if (span != nullptr) spec.deadline = published + *span;
     if (const auto* end = std::get_if<Timestamp>(&spec.deadline)) job.not_before = std::min(job.not_before, *end);
     job.line = canonical_json(spec);
   }
@@ -88,8 +88,7 @@ std::optional<Delivery> read_delivery(const Message& message) {
   job.key = job.local_key;
   try {
     const std::chrono::nanoseconds published(parse_integer(parts[stream + 5]));
-    job.published = Timestamp(std::chrono::floor<Duration>(published));
-    read_job(job, message);
+    read_job(job, message, Timestamp(std::chrono::floor<Duration>(published)));
   } catch (const Error& failure) {
     job.refusal = failure;
   }

@@ -21,9 +21,8 @@ inline constexpr std::string_view new_key_prefix = "cordon-";
 
 // One delivery of a job to this host.
 struct Delivery {
-  // Where acknowledgements go. Empty once the job's stream is gone.
+  // Where acknowledgements go.
   std::string reply;
-  Timestamp published;
   // False for the first delivery under a key that is new.
   bool may_have_result = false;
   // The job's key on this host. It holds the time of publication, since a new stream uses old sequence numbers.

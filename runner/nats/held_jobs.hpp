@@ -88,13 +88,6 @@ class HeldJobs {
     }
   }
 
-  // A new stream uses the old one's sequence numbers, so an old job's acknowledgement would delete a new job.
-  void disown_jobs_before(Timestamp stream_created) {
-    for (auto& [key, job] : jobs_) {
-      if (job.published < stream_created) job.reply.clear();
-    }
-  }
-
   [[nodiscard]] std::int64_t count() const { return std::ssize(jobs_); }
   [[nodiscard]] std::int64_t unsubmitted() const { return lookups_ + std::ssize(ready); }
   [[nodiscard]] bool expects_more() const { return consumer_.is_pulling() || lookups_ > 0; }

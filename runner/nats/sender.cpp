@@ -42,7 +42,8 @@ class Sender {
         room_(options.when_full),
         feed_(source, stop, {options.tenant, options.name, broker.max_body()}, [&broker] { broker.wake(); }) {
     broker.on_message = [this](const Message& message) { take_result(message.subject, message); };
-    may_inspect_ = broker.call_if_permitted({stream_subject("MSG.GET", jobs_stream), R"({"seq":1})"}) &&
+    may_inspect_ = broker.call_if_permitted({stream_subject("INFO", jobs_stream)}) &&
+                   broker.call_if_permitted({stream_subject("MSG.GET", jobs_stream), R"({"seq":1})"}) &&
                    broker.call_if_permitted({consumer_subject("INFO", token_)});
     if (!options.detach) broker.subscribe(fmt::format("{}{}.*", done_prefix, token_));
   }
@@ -306,16 +307,23 @@ class Sender {
 
   void ask_consumer() {
     if (!may_inspect_) return;
-    broker_.request({consumer_subject("INFO", token_)}, [this](const Message& message) {
-      ApiAnswer answer(message);
-      const auto count = answer.fields["num_ack_pending"];
-      on_hosts_ = count.is_int64() ? count.get_int64() : 0;
-      note_empty_stream(count == 0 && answer.fields["num_pending"] == 0);
-      is_served_ = is_served_ || answer.fault != ApiAnswer::no_consumer;
-      if (is_served_ || confirmed_ == 0 || report_.summary.elapsed() < unserved_notice_time) return;
-      is_served_ = true;
-      console::notice("no host serves tenant {} yet; its jobs wait in the stream", quoted(options_.tenant));
+    broker_.request({stream_subject("INFO", jobs_stream)}, [this](const Message& message) {
+      const ApiAnswer info(message);
+      if (info.fault != ApiAnswer::none) return note_empty_stream(false);
+      broker_.request({consumer_subject("INFO", consumer_name(token_, stream_id(info)))},
+                      [this](const Message& described) { take_consumer_info(described); });
     });
+  }
+
+  void take_consumer_info(const Message& message) {
+    ApiAnswer answer(message);
+    const auto count = answer.fields["num_ack_pending"];
+    on_hosts_ = count.is_int64() ? count.get_int64() : 0;
+    note_empty_stream(count == 0 && answer.fields["num_pending"] == 0);
+    is_served_ = is_served_ || answer.fault != ApiAnswer::no_consumer;
+    if (is_served_ || confirmed_ == 0 || report_.summary.elapsed() < unserved_notice_time) return;
+    is_served_ = true;
+    console::notice("no host serves tenant {} yet; its jobs wait in the stream", quoted(options_.tenant));
   }
 
   Broker& broker_;

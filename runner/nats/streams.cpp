@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "runner/client/client.hpp"
 #include "runner/client/console.hpp"
-#include "runner/client/record.hpp"
 #include "runner/client/stop_flag.hpp"
 #include "runner/nats/subjects.hpp"
 
@@ -14,6 +14,8 @@ constexpr Duration election_timeout = 30s;
 // A cluster that has just started looks for a while like one without JetStream, or without room.
 constexpr Duration start_timeout = 15s;
 constexpr std::int64_t cluster_replicas = 3;
+// The description is the one field for free text that every server keeps.
+constexpr std::string_view id_description = "Do not edit. The names of Cordon's consumers hold this id: ";
 
 struct StreamPlan {
   std::string_view name;
@@ -32,7 +34,8 @@ std::int64_t as_nanoseconds(Duration time) { return time / 1ns; }
 StreamPlan plan_jobs(const StreamSettings& settings) {
   StreamPlan plan{.name = jobs_stream,
                   .fixed = {{"subjects", json::array{job_subject("*")}}, {"retention", "workqueue"}},
-                  .defaults = {{"max_msgs", 1'000'000},
+                  .defaults = {{"description", std::string(id_description) + client::unique_id()},
+                               {"max_msgs", 1'000'000},
                                {"max_msgs_per_subject", 100'000},
                                {"max_bytes", as_bytes(1_GiB)},
                                {"duplicate_window", as_nanoseconds(10min)}}};
@@ -142,6 +145,11 @@ json::object apply_change(Broker& broker, StreamChange change, std::optional<std
 }
 
 }  // namespace
+
+std::string stream_id(const ApiAnswer& info) {
+  const auto description = text_of(info.fields.at("config").as_object(), "description");
+  return description.starts_with(id_description) ? to_token(description.substr(id_description.size())) : "";
+}
 
 Error missing_stream(std::string_view stream) {
   return error(Code::no_supervisor, "the stream {} is missing or down; `cordon-nats setup` creates it", stream);

@@ -26,6 +26,8 @@ std::string describe_stream(const json::object& config);
 // Calls JetStream's API, and asks again while a cluster elects its leaders. Throws if that does not end.
 ApiAnswer call_api(Broker& broker, const std::string& subject, std::string_view body = {});
 
+// The id that `setup` gave the jobs stream, from an answer to INFO. Empty for a stream that version 0.1.0 made.
+std::string stream_id(const ApiAnswer& info);
 Error missing_stream(std::string_view stream);
 
 }  // namespace cordon::nats

@@ -41,8 +41,9 @@ Result<std::string> tenant_of_token(std::string_view token) {
   }
 }
 
-std::string consumer_name(std::string_view tenant) {
-  return tenant_of_token(tenant) ? std::string(tenant) : "~~" + to_hex(sha256(tenant));
+std::string consumer_name(std::string_view tenant, std::string_view stream_id) {
+  const auto name = tenant_of_token(tenant) ? std::string(tenant) : "~~" + to_hex(sha256(tenant));
+  return stream_id.empty() ? name : fmt::format("{}~~{}", name, stream_id);
 }
 
 std::string job_subject(std::string_view tenant) { return fmt::format("{}{}", jobs_prefix, tenant); }

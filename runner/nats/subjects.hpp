@@ -28,8 +28,9 @@ Result<std::string> tenant_of_token(std::string_view token);
 // `tenant` is a token in all of these.
 std::string job_subject(std::string_view tenant);
 std::string result_subject(std::string_view tenant, std::string_view key);
-// The token itself, if it names a tenant.
-std::string consumer_name(std::string_view tenant);
+// An acknowledgement names only a consumer and a sequence number, and a new stream uses the old one's numbers. So the
+// name holds the stream's id, and a late acknowledgement reaches nobody.
+std::string consumer_name(std::string_view tenant, std::string_view stream_id);
 
 // Where to ask for the message that the results stream holds under a subject.
 std::string lookup_subject(std::string_view subject);

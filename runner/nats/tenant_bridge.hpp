@@ -71,7 +71,7 @@ class TenantBridge {
     if (attached_ && missing > 0 && missing >= std::min(wanted / 4, max_pull)) consumer_.pull(missing);
   }
 
-  void disown_jobs_before(Timestamp stream_created) { held_.disown_jobs_before(stream_created); }
+  void set_stream_id(const std::string& id) { consumer_.set_stream_id(id); }
 
   // From now on, every job that has not started is returned.
   void stop() {

@@ -363,24 +363,34 @@ TEST_CASE("jobs that wait for a busy pool do not keep others from a free worker"
   CHECK(slow.wait().status == 0);
 }
 
-TEST_CASE("the end of a deleted stream's job deletes nothing from the new stream", "[nats]") {
+TEST_CASE("a late acknowledgement of a deleted stream's job deletes nothing from the new stream", "[nats]") {
   Fleet fleet;
   fleet.set_up();
+  // A stream as version 0.1.0 made it has no description, and its consumers have their tenants' names.
+  const bool has_id = GENERATE(true, false);
+  if (!has_id) {
+    auto config = fleet.api("STREAM.INFO.CORDON_JOBS").at("config").as_object();
+    config.erase("description");
+    REQUIRE_FALSE(fleet.api("STREAM.UPDATE.CORDON_JOBS", json::serialize(config)).contains("error"));
+    fleet.set_up();
+  }
   const FleetGate gate;
   const Service service(gate.config());
   const auto bridge = fleet.bridge(service);
   auto old = fleet.start_submit(gate.jobs(1));
   await_fleet_count(service, "running", 1);
+  const std::string consumer(fleet.api("CONSUMER.NAMES.CORDON_JOBS").at("consumers").at(0).as_string());
+  if (!has_id) CHECK(consumer == "root");
+
   REQUIRE(fleet.api("STREAM.DELETE.CORDON_JOBS").at("success") == true);
   fleet.set_up();
-  eventually("the bridge notices", [&] { return bridge.err().contains("created anew"); });
   REQUIRE(fleet.submit(shell_job("true", R"("delay": "1h")") + '\n', {"--detach"}).status == 0);
   REQUIRE(fleet.submit(echo_jobs(1)).status == 0);
+  // This is what a host sends for the old job if it has been cut off meanwhile.
+  PlainNatsClient(fleet.port()).request(fmt::format("$JS.ACK.CORDON_JOBS.{}.1.1.1.1.0", consumer), "+ACK");
   gate.open();
   CHECK(old.wait().status == 0);
-  // Its acknowledgement comes after any of the old job's.
-  REQUIRE(fleet.submit(echo_jobs(1)).status == 0);
-  fleet.await_messages("CORDON_JOBS", 1);
+  CHECK(fleet.api("STREAM.MSG.GET.CORDON_JOBS", R"({"seq": 1})").contains("message"));
 }
 
 TEST_CASE("a message id with a result does not run again, and its reuse is logged", "[nats]") {
