@@ -112,6 +112,9 @@ struct ApiAnswer {
 
   explicit ApiAnswer(const Message& message);
 
+  // Whether JetStream is down, or electing a leader.
+  [[nodiscard]] bool is_outage() const { return fault == unanswered || fault == unavailable; }
+
   json::object fields;
   Fault fault = none;
   std::string description;

@@ -48,6 +48,7 @@ JobMessage Feed::message_for(const batch::SourceJob& job) {
   JobMessage message{.index = job.index,
                      .line = job.line,
                      .key = job.draft.spec.key,
+                     .has_own_key = !job.draft.spec.key.empty(),
                      .json = portable_json(job.draft, options_.max_body)};
   message.digest = job_digest(message.json);
   if (message.key.empty() && !options_.name.empty()) {

@@ -14,6 +14,8 @@ struct JobMessage {
   std::size_t line = 0;
   // The job's own key, or one made for it.
   std::string key;
+  // Only a key of the user's choice can belong to a different job.
+  bool has_own_key = false;
   // False if the key is new, so that nothing can be recorded under it.
   bool may_have_result = false;
   std::string digest;

@@ -30,6 +30,10 @@ constexpr int lookups_per_second = 100;
 constexpr Duration first_answer_time = 10s;
 constexpr Duration unserved_notice_time = 10s;
 
+Error key_reused(const JobMessage& job) {
+  return error(Code::key_reused, "the key {} belongs to a different job; use another key", quoted(job.key));
+}
+
 class Sender {
  public:
   Sender(Broker& broker, batch::JobSource& source, client::StopFlag& stop, const SendOptions& options, Report& report)
@@ -45,6 +49,7 @@ class Sender {
     may_inspect_ = broker.call_if_permitted({stream_subject("INFO", jobs_stream)}) &&
                    broker.call_if_permitted({stream_subject("MSG.GET", jobs_stream), R"({"seq":1})"}) &&
                    broker.call_if_permitted({consumer_subject("INFO", token_)});
+    may_claim_ = may_read_claims();
     if (!options.detach) broker.subscribe(fmt::format("{}{}.*", done_prefix, token_));
   }
 
@@ -73,9 +78,11 @@ class Sender {
   [[nodiscard]] std::int64_t confirmed() const { return confirmed_; }
 
  private:
+  // What is asked of JetStream for a job, in this order. A new key needs only the last.
+  enum class Step { look_up_result, look_up_claim, claim, publish };
   struct Unconfirmed {
     JobMessage job;
-    bool looked_up = false;
+    Step step = Step::look_up_result;
     // Sends after which a server may hold the message id without the message.
     int unconfirmed_sends = 0;
   };
@@ -84,6 +91,13 @@ class Sender {
     std::string subject;
     JobMessage job;
   };
+
+  // Nobody answers a subject that this login's account does not import, or any while the results stream is away.
+  bool may_read_claims() {
+    const auto claim = broker_.call_if_permitted({lookup_subject(claim_subject(token_, "-"))});
+    return claim && (claim->status != Status::no_responders ||
+                     broker_.call({lookup_subject(result_subject(token_, "-"))}).status == Status::no_responders);
+  }
 
   bool has_no_more_jobs() { return refusal_ || feed_.has_ended(); }
 
@@ -108,8 +122,8 @@ class Sender {
       if (unconfirmed_.empty()) last_answer_ = steady_now();
       if (!options_.detach) await(*job);
       unconfirmed_bytes_ += size_of(job->json);
-      const bool is_new = !job->may_have_result;
-      unconfirmed_[index] = {std::move(*job), is_new};
+      const auto step = job->may_have_result ? Step::look_up_result : Step::publish;
+      unconfirmed_[index] = {std::move(*job), step};
       send(index);
     }
   }
@@ -132,35 +146,68 @@ class Sender {
   }
 
   void send(std::size_t index) {
-    auto& [job, looked_up, unconfirmed_sends] = unconfirmed_.at(index);
+    auto& [job, step, unconfirmed_sends] = unconfirmed_.at(index);
     if (unconfirmed_sends > max_unconfirmed_sends) {
       unconfirmed_sends = 0;
       unconfirmed_bytes_ -= size_of(job.json);
       job.change_message_id();
       unconfirmed_bytes_ += size_of(job.json);
     }
-    if (!looked_up) {
-      return broker_.request({lookup_subject(result_subject(token_, job.key))},
-                             [this, index](const Message& answer) { take_lookup(index, answer); });
+    const auto request = [&](const Outgoing& message, void (Sender::*take)(std::size_t, const Message&)) {
+      broker_.request(message, [this, index, take](const Message& answer) { (this->*take)(index, answer); });
+    };
+    switch (step) {
+      case Step::look_up_result:
+        return request({lookup_subject(result_subject(token_, job.key))}, &Sender::take_lookup);
+      case Step::look_up_claim:
+        return request({lookup_subject(claim_subject(token_, job.key))}, &Sender::take_claim);
+      case Step::claim:
+        return request({claim_subject(token_, job.key), job.digest, only_if_first}, &Sender::take_claim_receipt);
+      case Step::publish:
+        return request({job_subject(token_), job.json, {"Nats-Msg-Id", job.message_id.c_str()}}, &Sender::take_receipt);
     }
-    broker_.request({job_subject(token_), job.json, {"Nats-Msg-Id", job.message_id.c_str()}},
-                    [this, index](const Message& receipt) { take_receipt(index, receipt); });
+  }
+
+  void go_on(std::size_t index, Step step) {
+    note_answer();
+    unconfirmed_.at(index).step = step;
+    send(index);
   }
 
   void take_lookup(std::size_t index, const Message& answer) {
-    auto& [job, looked_up, unconfirmed_sends] = unconfirmed_.at(index);
-    if (answer.status != Status::ok && answer.status != Status::not_found) return postpone(index, results_stream);
-    note_answer();
-    looked_up = true;
-    if (answer.status == Status::not_found) return send(index);
-    if (options_.detach) {
-      if (const auto result = check_result(answer, job); !result) {
-        report_loss(index, result.error());
-        return forget(index);
+    const auto& job = unconfirmed_.at(index).job;
+    if (answer.status == Status::not_found) {
+      if (job.has_own_key && !may_claim_ && options_.detach && !std::exchange(has_warned_of_claims_, true)) {
+        console::notice("this login may not use {}, so a key that a different job waits under goes unnoticed",
+                        claim_subject(token_, "KEY"));
       }
+      return go_on(index, job.has_own_key && may_claim_ ? Step::look_up_claim : Step::publish);
+    }
+    if (answer.status != Status::ok) return postpone(index, results_stream);
+    note_answer();
+    if (options_.detach) {
+      if (const auto result = check_result(answer, job); !result) return reject(index, result.error());
     }
     confirm(index);
     deliver(index, answer);
+  }
+
+  // A key without a result belongs to the job that claimed it first. A bridge would drop any other.
+  void take_claim(std::size_t index, const Message& claim) {
+    const auto& job = unconfirmed_.at(index).job;
+    if (claim.status == Status::not_found) return go_on(index, Step::claim);
+    if (claim.status != Status::ok) return postpone(index, results_stream);
+    if (claim.body == job.digest) return go_on(index, Step::publish);
+    note_answer();
+    reject(index, key_reused(job).within(source_.place(job.line)));
+  }
+
+  void take_claim_receipt(std::size_t index, const Message& receipt) {
+    const ApiAnswer answer(receipt);
+    if (answer.fault == ApiAnswer::none) return go_on(index, Step::publish);
+    if (answer.fault == ApiAnswer::subject_taken) return go_on(index, Step::look_up_claim);
+    if (answer.is_outage()) return postpone(index, results_stream);
+    take_refusal(index, results_stream, answer);
   }
 
   void take_receipt(std::size_t index, const Message& receipt) {
@@ -171,16 +218,22 @@ class Sender {
     auto& unconfirmed_sends = unconfirmed_.at(index).unconfirmed_sends;
     if (has_only_id || receipt.status == Status::timed_out) ++unconfirmed_sends;
     if (answer.fault == ApiAnswer::not_stored) unconfirmed_sends = max_unconfirmed_sends;
-    if (has_only_id || answer.fault == ApiAnswer::unanswered || answer.fault == ApiAnswer::unavailable) {
-      return postpone(index, jobs_stream);
-    }
+    if (has_only_id || answer.is_outage()) return postpone(index, jobs_stream);
     if (answer.fault == ApiAnswer::none) {
       note_answer();
       const bool is_old = answer.fields["duplicate"] == true && unconfirmed_.at(index).job.may_have_result;
       return is_old ? check_original(index, answer.fields["seq"]) : confirm(index);
     }
-    Error refused = error(answer.fault == ApiAnswer::not_stored ? Code::queue_full : Code::invalid,
-                          "the stream {} refuses more: {}", jobs_stream, answer.description);
+    take_refusal(index, jobs_stream, answer);
+  }
+
+  void take_refusal(std::size_t index, std::string_view stream, const ApiAnswer& answer) {
+    wait_for_room(index, error(answer.fault == ApiAnswer::not_stored ? Code::queue_full : Code::invalid,
+                               "the stream {} refuses more: {}", stream, answer.description));
+  }
+
+  // Ends the sending instead, if waiting is unwanted or pointless.
+  void wait_for_room(std::size_t index, const Error& refused) {
     last_answer_ = steady_now();
     try {
       room_.after(refused);
@@ -240,6 +293,11 @@ class Sender {
     report_.printer.skip(index);
   }
 
+  void reject(std::size_t index, const Error& cause) {
+    forget(index);
+    if (options_.detach || stop_awaiting(index)) report_loss(index, cause);
+  }
+
   void forget(std::size_t index) { unconfirmed_bytes_ -= size_of(unconfirmed_.extract(index).mapped().job.json); }
 
   bool stop_awaiting(std::size_t index) {
@@ -256,7 +314,7 @@ class Sender {
       auto result = read_result(message, options_.tenant, job.key);
       // A host gives no digest for a job that it could not read.
       if (result.digest == job.digest || result.digest.empty()) return result;
-      throw error(Code::key_reused, "the key {} belongs to a different job; use another key", quoted(job.key));
+      throw key_reused(job);
     } catch (const Error& failure) {
       return std::unexpected(failure.within(source_.place(job.line)));
     }
@@ -351,6 +409,8 @@ class Sender {
   bool has_room_ = false;
   // Whether this login may use JetStream's API on the jobs stream. The sender also works without.
   bool may_inspect_ = false;
+  bool may_claim_ = false;
+  bool has_warned_of_claims_ = false;
   // A host serves the tenant, or the user has been told that none does.
   bool is_served_ = false;
   Instant last_answer_;

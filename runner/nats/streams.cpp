@@ -161,7 +161,7 @@ ApiAnswer call_api(Broker& broker, const std::string& subject, std::string_view 
     ApiAnswer answer(message);
     const auto waited = steady_now() - start;
     if (answer.fault == ApiAnswer::no_peers && waited < start_timeout) continue;
-    if (answer.fault != ApiAnswer::unanswered && answer.fault != ApiAnswer::unavailable) return answer;
+    if (!answer.is_outage()) return answer;
     if (waited > (message.status == Status::no_responders ? start_timeout : election_timeout)) {
       throw error(Code::no_supervisor, "{}; it must be enabled, and most of a cluster up", answer.description);
     }

@@ -52,6 +52,10 @@ std::string result_subject(std::string_view tenant, std::string_view key) {
   return fmt::format("{}{}.{}", results_prefix, tenant, to_token(key));
 }
 
+std::string claim_subject(std::string_view tenant, std::string_view key) {
+  return result_subject(tenant, key) + ".claim";
+}
+
 std::string lookup_subject(std::string_view subject) {
   return fmt::format("$JS.API.DIRECT.GET.{}.{}", results_stream, subject);
 }

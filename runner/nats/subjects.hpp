@@ -28,6 +28,8 @@ Result<std::string> tenant_of_token(std::string_view token);
 // `tenant` is a token in all of these.
 std::string job_subject(std::string_view tenant);
 std::string result_subject(std::string_view tenant, std::string_view key);
+// Where the results stream keeps the digest of the first job that was submitted under a key.
+std::string claim_subject(std::string_view tenant, std::string_view key);
 // An acknowledgement names only a consumer and a sequence number, and a new stream uses the old one's numbers. So the
 // name holds the stream's id, and a late acknowledgement reaches nobody.
 std::string consumer_name(std::string_view tenant, std::string_view stream_id);

@@ -103,10 +103,24 @@ TEST_CASE("with the manual's permissions, a tenant reaches its own jobs and resu
                              .environment = as_shop.environment};
   for (int run = 0; run < 2; ++run)
     CHECK(fleet.run({"submit", "--tenant", "shop", "--detach", "-"}, waiting).status == 0);
+  const SpawnOptions reusing{.input = shell_job("false", R"("key": "later")"), .environment = as_shop.environment};
+  CHECK(fleet.run({"submit", "--tenant", "shop", "--detach", "-"}, reusing).status == 65);
+  CHECK_THROWS(shop.request("cordon.results.shop.forged", "a result"));
 
   const auto wrong = fleet.run({"setup", "--server", fmt::format("nats://bridge:secret@127.0.0.1:{}", fleet.port())});
   CHECK(wrong.status == 77);
   CHECK_THAT(wrong.err, !has("secret"));
+}
+
+TEST_CASE("a login that may not claim keys still submits, and is told", "[nats]") {
+  const std::string subjects = R"(["cordon.jobs.root", "$JS.API.DIRECT.GET.CORDON_RESULTS.cordon.results.root.*"])";
+  Fleet fleet(1,
+              "authorization { users: [{ user: all, password: p }, { user: few, password: p, permissions: { publish: " +
+                  subjects + " } }] }");
+  fleet.set_up({}, {"NATS_USER=all", "NATS_PASSWORD=p"});
+  const auto ran = fleet.submit(shell_job("true", R"("key": "k")"), {"--detach"}, {"NATS_USER=few", "NATS_PASSWORD=p"});
+  CHECK(ran.out == "k\n");
+  CHECK_THAT(ran.err, has("may not use cordon.results.root.KEY.claim"));
 }
 
 TEST_CASE("a token or a credentials file signs in", "[nats]") {

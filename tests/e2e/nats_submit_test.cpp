@@ -93,6 +93,40 @@ TEST_CASE("a key or a batch's name gives the first result back, and never anothe
   CHECK(fleet.submit(shell_job("echo other", R"("key": "k")"), {"--tenant", "shop"}).out == "other\n");
 }
 
+TEST_CASE("a different job under a key that has no result yet is refused, and the first one runs", "[nats]") {
+  Fleet fleet;
+  fleet.set_up();
+  const auto first = shell_job("echo first", R"("key": "k")");
+  const auto other = shell_job("echo other", R"("key": "k")") + '\n';
+  REQUIRE(fleet.submit(first, {"--detach"}).status == 0);
+  const auto detached = fleet.submit(other + shell_job("true", R"("key": "free")"), {"--detach"});
+  CHECK(detached.status == 65);
+  CHECK(detached.out == "free\n");
+  CHECK_THAT(detached.err, has(R"(2.jsonl:1: the key "k" belongs to a different job)") && has("1 job went in"));
+  CHECK(fleet.submit(first, {"--detach"}).out == "k\n");
+  REQUIRE(fleet.messages("CORDON_JOBS") == 2);
+  CHECK(fleet.submit(other).status == 65);
+
+  const Service service;
+  const auto bridge = fleet.bridge(service);
+  CHECK(fleet.submit(first).out == "first\n");
+}
+
+TEST_CASE("of submits that race for the same keys, each key goes to one", "[nats]") {
+  Fleet fleet(GENERATE(1, 3));
+  fleet.set_up();
+  std::vector<Process> racers;
+  for (const auto* script : {"echo a", "echo b", "echo c"}) {
+    std::string lines;
+    for (int key = 0; key < 300; ++key) lines += shell_job(script, fmt::format(R"("key": "{}")", key)) + '\n';
+    racers.push_back(fleet.start_submit(lines, {"--detach"}));
+  }
+  std::string keys;
+  for (auto& racer : racers) keys += racer.wait().out;
+  CHECK(std::ranges::count(keys, '\n') == 300);
+  CHECK(fleet.messages("CORDON_JOBS") == 300);
+}
+
 TEST_CASE("what cannot work across hosts is refused by name, before anything is sent", "[nats]") {
   Fleet fleet(1, "max_payload: 64KB");
   fleet.set_up();
