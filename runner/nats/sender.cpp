@@ -9,6 +9,7 @@
 #include "runner/client/batch/progress.hpp"
 #include "runner/client/console.hpp"
 #include "runner/nats/feed.hpp"
+#include "runner/nats/stream_room.hpp"
 #include "runner/nats/streams.hpp"
 #include "runner/nats/subjects.hpp"
 
@@ -43,10 +44,11 @@ class Sender {
         options_(options),
         report_(report),
         token_(to_token(options.tenant)),
-        room_(options.when_full),
+        room_wait_(options.when_full),
         feed_(source, stop, {options.tenant, options.name, broker.max_body()}, [&broker] { broker.wake(); }) {
     broker.on_message = [this](const Message& message) { take_result(message.subject, message); };
-    may_inspect_ = broker.call_if_permitted({stream_subject("INFO", jobs_stream)}) &&
+    may_read_limits_ = broker.call_if_permitted({stream_subject("INFO", jobs_stream)}).has_value();
+    may_inspect_ = may_read_limits_ &&
                    broker.call_if_permitted({stream_subject("MSG.GET", jobs_stream), R"({"seq":1})"}) &&
                    broker.call_if_permitted({consumer_subject("INFO", token_)});
     may_claim_ = may_read_claims();
@@ -102,6 +104,7 @@ class Sender {
   bool has_no_more_jobs() { return refusal_ || feed_.has_ended(); }
 
   void send_more() {
+    if (!needing_room_.empty()) return update_room();
     if (!postponed_.empty()) {
       if (steady_now() < resume_at_) return;
       // One job is sent to see whether there is room. If there is, the others follow.
@@ -164,6 +167,11 @@ class Sender {
       case Step::claim:
         return request({claim_subject(token_, job.key), job.digest, only_if_first}, &Sender::take_claim_receipt);
       case Step::publish:
+        if (may_read_limits_ && !room_.take(size_of(job.json))) {
+          needing_room_.insert(index);
+          return;
+        }
+        ++publishing_;
         return request({job_subject(token_), job.json, {"Nats-Msg-Id", job.message_id.c_str()}}, &Sender::take_receipt);
     }
   }
@@ -210,7 +218,32 @@ class Sender {
     take_refusal(index, results_stream, answer);
   }
 
+  void update_room() {
+    if (publishing_ > 0 || std::exchange(is_updating_room_, true)) return;
+    const auto query = json::serialize(json::object{{"subjects_filter", job_subject(token_)}});
+    broker_.request({stream_subject("INFO", jobs_stream), query}, [this](const Message& message) {
+      is_updating_room_ = false;
+      const ApiAnswer info(message);
+      // Nobody responds to an account that does not import the subject.
+      const bool is_away = info.is_outage() && message.status != Status::no_responders;
+      if (!is_away) room_.update(info, job_subject(token_));
+      const bool is_full = room_.is_full();
+      for (const auto index : std::exchange(needing_room_, {})) {
+        if (is_away) {
+          postpone(index, jobs_stream);
+        } else if (is_full) {
+          wait_for_room(
+              index, error(Code::queue_full,
+                           "the stream {} is at 90% of a limit, which is as far as a cluster is filled", jobs_stream));
+        } else {
+          send(index);
+        }
+      }
+    });
+  }
+
   void take_receipt(std::size_t index, const Message& receipt) {
+    --publishing_;
     ApiAnswer answer(receipt);
     // A 2.10 cluster notes an id before it stores the message, and keeps it if it then refuses or loses the message.
     const bool has_only_id =
@@ -218,6 +251,8 @@ class Sender {
     auto& unconfirmed_sends = unconfirmed_.at(index).unconfirmed_sends;
     if (has_only_id || receipt.status == Status::timed_out) ++unconfirmed_sends;
     if (answer.fault == ApiAnswer::not_stored) unconfirmed_sends = max_unconfirmed_sends;
+    // The stream that comes back may have other limits.
+    if (answer.is_outage()) room_ = {};
     if (has_only_id || answer.is_outage()) return postpone(index, jobs_stream);
     if (answer.fault == ApiAnswer::none) {
       note_answer();
@@ -236,7 +271,7 @@ class Sender {
   void wait_for_room(std::size_t index, const Error& refused) {
     last_answer_ = steady_now();
     try {
-      room_.after(refused);
+      room_wait_.after(refused);
       postpone(index, jobs_stream);
     } catch (const Error&) {
       if (!refusal_) refusal_ = refused.within(source_.place(unconfirmed_.at(index).job.line));
@@ -390,12 +425,14 @@ class Sender {
   const SendOptions& options_;
   Report& report_;
   std::string token_;
-  client::RoomWait room_;
+  client::RoomWait room_wait_;
+  StreamRoom room_;
   Feed feed_;
 
   // These containers go by the job's index.
   std::map<std::size_t, Unconfirmed> unconfirmed_;
   std::set<std::size_t> postponed_;
+  std::set<std::size_t> needing_room_;
   std::set<std::size_t> lost_;
   std::map<std::size_t, Awaited> awaited_;
   std::unordered_multimap<std::string, std::size_t> by_subject_;
@@ -405,9 +442,12 @@ class Sender {
   bool has_new_result_ = false;
   std::int64_t confirmed_ = 0;
   std::optional<Error> refusal_;
+  std::size_t publishing_ = 0;
+  bool is_updating_room_ = false;
   bool has_answered_ = false;
   bool has_room_ = false;
-  // Whether this login may use JetStream's API on the jobs stream. The sender also works without.
+  // What this login is permitted beyond its tenant's jobs and results. The sender also works without.
+  bool may_read_limits_ = false;
   bool may_inspect_ = false;
   bool may_claim_ = false;
   bool has_warned_of_claims_ = false;

@@ -73,3 +73,32 @@ TEST_CASE("each of 5000 jobs gets one result, though a leader, a bridge and a su
 TEST_CASE("a cluster whose stream keeps filling up loses no job to those failures", "[nats][heavy]") {
   run_through_failures(1000, {"--max-tenant-jobs", "40"});
 }
+
+TEST_CASE("submit stays below each limit of a replicated stream, also when several run at once", "[nats]") {
+  const auto [option, limit, figure] = GENERATE(table<std::string, std::int64_t, std::string>(
+      {{"--max-tenant-jobs", 500, "messages"}, {"--max-jobs", 500, "messages"}, {"--jobs-size", 200'000, "bytes"}}));
+  Fleet fleet(3);
+  fleet.set_up({option, std::to_string(limit) + (figure == "bytes" ? "B" : "")});
+  std::vector<Process> submits;
+  for (int i = 0; i < 3; ++i)
+    submits.push_back(fleet.start_submit(echo_jobs(2000), {"--detach", "--when-full", "reject"}));
+  for (auto& submit : submits) {
+    const auto ran = submit.wait();
+    CHECK(ran.status == 75);
+    CHECK_THAT(ran.err, has("90% of a limit"));
+  }
+  const auto held = fleet.api("STREAM.INFO.CORDON_JOBS").at("state").at(figure).as_int64();
+  CHECK(held >= limit * 90 / 100);
+  CHECK(held <= limit * 94 / 100);
+}
+
+TEST_CASE("a submit that waits below the limit of a replicated stream sends all its jobs", "[nats]") {
+  Fleet fleet(3);
+  fleet.set_up({"--max-tenant-jobs", "20"});
+  auto submit = fleet.start_submit(echo_jobs(60), {"-k"});
+  eventually("it waits", [&] { return submit.err().contains("waiting for room"); });
+  CHECK(fleet.messages("CORDON_JOBS") == 18);
+  const Service service;
+  const auto bridge = fleet.bridge(service);
+  CHECK(submit.wait().out == echoed_numbers(60));
+}
