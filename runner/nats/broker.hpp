@@ -1,5 +1,5 @@
 // A connection to NATS. It reconnects by itself, and may lose any message meanwhile, so callers ask again.
-// One thread uses it, and every handler runs inside poll().
+// A process has one at a time. One thread uses it, and every handler runs inside poll().
 #pragma once
 
 #include <functional>

@@ -15,6 +15,7 @@
 #include "runner/client/console.hpp"
 #include "runner/nats/bridge.hpp"
 #include "runner/nats/sender.hpp"
+#include "runner/nats/server_check.hpp"
 #include "runner/nats/streams.hpp"
 #include "runner/nats/subjects.hpp"
 #include "runner/protocol/job_checks.hpp"
@@ -44,11 +45,12 @@ Options common_options() {
        {.name = "help", .help = "Show this help", .letter = 'h'}});
 }
 
+std::string variable(const char* name, std::string_view otherwise = {}) {
+  const char* value = std::getenv(name);
+  return std::string(value != nullptr && *value != '\0' ? value : otherwise);
+}
+
 BrokerOptions read_broker_options(const Invocation& call) {
-  const auto variable = [](const char* name, std::string_view otherwise = {}) {
-    const char* value = std::getenv(name);
-    return std::string(value != nullptr && *value != '\0' ? value : otherwise);
-  };
   return {.servers = call.value("server", variable("NATS_URL", default_server)),
           .credentials_file = call.value("creds", variable("NATS_CREDS")),
           .user = variable("NATS_USER"),
@@ -92,6 +94,24 @@ Options setup_options() {
                  cli::json_option("Print each stream's configuration as JSON")};
 }
 
+void warn_of_servers(BrokerOptions login, std::int64_t replicas) {
+  const auto user = variable("NATS_SYSTEM_USER");
+  const auto credentials = variable("NATS_SYSTEM_CREDS");
+  const auto account = user.empty() && credentials.empty() ? Account::ordinary : Account::system;
+  if (account == Account::system) {
+    login.credentials_file = credentials;
+    login.user = user;
+    login.password = variable("NATS_SYSTEM_PASSWORD");
+    login.token.clear();
+  }
+  try {
+    Broker broker(login, operator_inbox);
+    for (const auto& warning : check_servers(broker, account, replicas)) console::notice(warning);
+  } catch (const Error& failure) {
+    throw failure.within("checking the servers");
+  }
+}
+
 int set_up_fleet(const Invocation& call) {
   const StreamSettings settings{.replicas = call.positive_number("replicas"),
                                 .max_jobs = call.positive_number("max-jobs"),
@@ -100,10 +120,15 @@ int set_up_fleet(const Invocation& call) {
                                 .duplicate_window = read_long_duration(call, "duplicate-window"),
                                 .results_size = read_stream_size(call, "results-size"),
                                 .keep_results = read_long_duration(call, "keep-results")};
-  Broker broker(read_broker_options(call), operator_inbox);
-  for (const auto& config : set_up_streams(broker, settings)) {
+  const auto login = read_broker_options(call);
+  const auto configs = [&] {
+    Broker broker(login, operator_inbox);
+    return set_up_streams(broker, settings);
+  }();
+  for (const auto& config : configs)
     console::out_line(call.has("json") ? json::serialize(config) : describe_stream(config));
-  }
+  console::flush();
+  warn_of_servers(login, configs.front().at("num_replicas").as_int64());
   return 0;
 }
 
@@ -221,7 +246,9 @@ constexpr cli::Command setup_command{
     .summary = "Create the streams, or change their limits",
     .usage = "[OPTIONS]",
     .description =
-        "Running it again keeps every job, result and setting that is not given. A full stream refuses more.",
+        "Running it again keeps every job, result and setting that is not given. A full stream refuses more. It warns "
+        "of servers that are too old, or do not sync before they acknowledge. To read that setting it needs a login of "
+        "the system account, in $NATS_SYSTEM_USER and $NATS_SYSTEM_PASSWORD, or $NATS_SYSTEM_CREDS.",
     .examples =
         "cordon-nats setup --server nats://a:4222,nats://b:4222,nats://c:4222\n"
         "cordon-nats setup --results-size 20G --keep-results 7d",

@@ -143,7 +143,7 @@ TEST_CASE("a token or a credentials file signs in", "[nats]") {
                                            account.certify(user, R"("type":"user",)" + unlimited), user.seed()));
   CHECK(fleet.run({"setup"}).status == 77);
   CHECK(fleet.run({"setup", "--creds", "absent"}).status == 66);
-  CHECK_THAT(fleet.run({"setup", "--creds", "creds"}).err, Catch::Matchers::Equals(""));
+  CHECK(fleet.run({"setup", "--creds", "creds"}).status == 0);
 }
 
 TEST_CASE("TLS checks both ends, and is never given up", "[nats]") {
@@ -172,4 +172,38 @@ TEST_CASE("TLS checks both ends, and is never given up", "[nats]") {
   CHECK(misnamed.run({"setup"}, {.environment = environment(misnamed, "client.pem")}).status == 69);
   const Fleet plain;
   CHECK(plain.run({"setup", "--server", fmt::format("tls://127.0.0.1:{}", plain.port())}).status == 69);
+}
+
+TEST_CASE("setup names each server that is too old, or does not sync before it acknowledges", "[nats]") {
+  // The test answers for the servers, so that it can give them any version and setting.
+  Fleet fleet(3,
+              "accounts { A { jetstream: enabled, users: [{ user: a, password: p }] }, B { users: [{ user: b, "
+              "password: p }] } }");
+  const SpawnOptions logins{
+      .environment = {"NATS_USER=a", "NATS_PASSWORD=p", "NATS_SYSTEM_USER=b", "NATS_SYSTEM_PASSWORD=p"}};
+  const auto unanswered = fleet.run({"setup"}, logins);
+  CHECK(unanswered.status == 0);
+  CHECK_THAT(unanswered.err, has("cannot check the servers") && has("system account"));
+
+  PlainNatsClient servers(fleet.port(), R"("user":"b","pass":"p")");
+  servers.subscribe("$SYS.REQ.SERVER.PING.VARZ");
+  auto setup = fleet.spawn({"setup", "--server", fmt::format("nats://127.0.0.1:{}", fleet.port())}, logins);
+  eventually("the streams are set up", [&] { return !setup.out().empty(); });
+  const auto reply = servers.receive().first;
+  const auto answer = [&](const char* name, const char* version, const json::object& config) {
+    servers.publish(
+        reply, "",
+        json::serialize(json::object{{"server", {{"name", name}, {"ver", version}, {"jetstream", true}}},
+                                     {"data", json::object{{"jetstream", json::object{{"config", config}}}}}}));
+  };
+  answer("oldest", "2.9.25", {});
+  answer("old", "2.12.2", {{"sync_always", true}});
+  answer("unsynced", "2.12.3", {{"sync_interval", 120'000'000'000}});
+  answer("good", "2.100.0-RC.1", {{"sync_always", true}});
+  const auto ran = setup.wait();
+  CHECK(ran.status == 0);
+  CHECK_THAT(ran.err,
+             has(R"("oldest" (2.9.25) is too old to replicate)") && has(R"("oldest" (2.9.25) is too old to sync)") &&
+                 has(R"("old" (2.12.2) is too old to replicate)") && has(R"("unsynced" (2.12.3) does not sync)"));
+  CHECK(std::ranges::count(ran.err, '\n') == 4);
 }

@@ -16,6 +16,7 @@ TEST_CASE("setup makes bounded streams, and keeps their settings and jobs when r
   INFO(again);
   const auto streams = again.objects();
   REQUIRE(streams.size() == 2);
+  CHECK_THAT(again.err, has(R"(server "0" (2.)") && has("sync before it acknowledges") && !has("replicate"));
   CHECK(streams[0].at("retention") == "workqueue");
   CHECK(streams[0].at("max_msgs_per_subject") == 3);
   CHECK(streams[0].at("num_replicas") == 1);

@@ -57,8 +57,8 @@ class PlainNatsClient {
                      login.empty() ? "" : ",", login, inbox_));
   }
 
-  void publish(std::string_view subject, std::string_view reply) const {
-    send(fmt::format("PUB {} {} 0\r\n\r\n", subject, reply));
+  void publish(std::string_view subject, std::string_view reply, std::string_view body = {}) const {
+    send(fmt::format("PUB {} {} {}\r\n{}\r\n", subject, reply, body.size(), body));
   }
 
   // The answer's body.
@@ -66,6 +66,17 @@ class PlainNatsClient {
     const auto head = message_id.empty() ? "" : fmt::format("NATS/1.0\r\nNats-Msg-Id: {}\r\n\r\n", message_id);
     send(fmt::format("HPUB {} {} {} {}\r\n{}{}\r\n", subject, inbox_, head.size(), head.size() + body.size(), head,
                      body));
+    return receive().second;
+  }
+
+  // Returns once the server has the subscription.
+  void subscribe(std::string_view subject) {
+    send(fmt::format("SUB {} 2\r\n", subject));
+    request(inbox_);
+  }
+
+  // The next message's reply subject, if it has one, and its body.
+  std::pair<std::string, std::string> receive() {
     for (;;) {
       std::istringstream line(take_line());
       const Args words{std::istream_iterator<std::string>(line), {}};
@@ -77,7 +88,7 @@ class PlainNatsClient {
       const auto skipped = words[0] == "HMSG" ? std::stoul(words[words.size() - 2]) : 0;
       auto answer = buffer_.substr(skipped, size - skipped);
       buffer_.erase(0, size + 2);
-      return answer;
+      return {words.at(3), answer};
     }
   }
 
@@ -138,9 +149,10 @@ class Fleet {
   // cordon-nats, in files(), with these servers and nobody's login but that in the options.
   [[nodiscard]] Process spawn(Args arguments, SpawnOptions options = {}) const {
     arguments.insert(arguments.begin(), program("cordon-nats"));
-    options.environment.insert(options.environment.begin(),
-                               {"NATS_URL=" + url_, "NATS_CREDS=", "NATS_USER=", "NATS_TOKEN=", "NATS_CA=",
-                                "NATS_CERT=", "NATS_KEY=", "CORDON_SOCKET=" + (home_ / "none").string()});
+    options.environment.insert(
+        options.environment.begin(),
+        {"NATS_URL=" + url_, "NATS_CREDS=", "NATS_USER=", "NATS_TOKEN=", "NATS_CA=", "NATS_SYSTEM_USER=",
+         "NATS_SYSTEM_CREDS=", "NATS_CERT=", "NATS_KEY=", "CORDON_SOCKET=" + (home_ / "none").string()});
     options.directory = files_.path();
     return Process(arguments, options);
   }
