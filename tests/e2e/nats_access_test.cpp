@@ -1,3 +1,5 @@
+#include <regex>
+
 #include <boost/crc.hpp>
 #include <openssl/evp.h>
 
@@ -10,10 +12,11 @@ using namespace cordon::test;
 
 namespace {
 
-// The block of the manual that starts with this line.
+// The last code block of the manual that starts with this text.
 std::string fleet_manual_block(const std::string& first_line) {
   const auto manual = read_file(source("docs/fleet.md"));
-  const auto start = manual.find(first_line);
+  const auto start = manual.rfind('\n' + first_line);
+  REQUIRE(start != std::string::npos);
   return manual.substr(start, manual.find("```", start) - start);
 }
 
@@ -74,8 +77,83 @@ void make_certificate(const TempDir& folder, const std::string& name, const std:
 
 }  // namespace
 
+TEST_CASE("the manual's first cluster runs jobs, and lets in no client or server without its secrets", "[nats]") {
+  const TempDir root;
+  const std::array<ReservedPort, 3> ports;
+  const std::array<ReservedPort, 3> route_ports;
+  const auto replace = [](std::string& text, const std::string& pattern, const std::string& with) {
+    text = std::regex_replace(text, std::regex(pattern), with);
+  };
+  // The three machines become ports on loopback, and their files go below `root`.
+  const auto localize = [&](std::string text) {
+    for (const std::size_t i : {0, 1, 2}) {
+      replace(text, fmt::format("{}:4222", "abc"[i]), fmt::format("localhost:{}", ports.at(i).number));
+      replace(text, fmt::format("{}:6222", "abc"[i]), fmt::format("localhost:{}", route_ports.at(i).number));
+    }
+    replace(text, "DNS:a", "DNS:localhost");
+    replace(text, "/etc/(nats|cordon)/", (root / "nats/").string());
+    return text;
+  };
+  std::filesystem::create_directory(root / "nats");
+  const auto shell = [&](const std::string& script) {
+    return execute({"bash", "-ec", localize(script)},
+                   {.directory = root / "nats",
+                    .environment = {"PATH=" + program("cordon-nats").parent_path().string() + ":/usr/bin:/bin"}});
+  };
+  REQUIRE(shell(fleet_manual_block("openssl req")).status == 0);
+
+  const bool can_sync = !execute({nats_server(), "--version"}).out.contains("v2.9.");
+  const auto config_of = [&](const std::string& name) {
+    auto config = fleet_manual_block("server_name: a");
+    replace(config, R"((server_name: |listen: "|ADDRESS: ")a)", "$1" + name);
+    replace(config, "/var/lib/nats", root / name);
+    if (!can_sync) replace(config, "sync_interval: always", "");
+    return localize(config);
+  };
+  std::vector<Process> servers;
+  const auto start = [&](const std::string& name, const std::string& config) {
+    const auto& server = servers.emplace_back(Args{nats_server(), "--config", root.write(name + ".conf", config)});
+    eventually("nats-server is ready", [&] { return server.err().contains("Server is ready") || !server.running(); });
+    INFO(server.err());
+    REQUIRE(server.running());
+  };
+  start("a", config_of("a"));
+  start("b", config_of("b"));
+
+  // This server trusts the cluster, but has a key of its own.
+  make_certificate(root, "stranger", "localhost");
+  auto stranger = config_of("c");
+  replace(stranger, R"re(((cert|key)_file: "[^"]*)nats/fleet)re", "$1stranger");
+  start("c", stranger);
+  eventually("a refuses the stranger",
+             [&] { return servers[0].err().contains("certificate signed by unknown authority"); });
+  servers.pop_back();
+  start("c", config_of("c"));
+
+  const auto setup_script = fleet_manual_block(". ./passwords");
+  const auto setup = shell(setup_script + "env | grep ^NATS_ > nats.env");
+  INFO(setup);
+  REQUIRE(setup.status == 0);
+  CHECK_THAT(setup.out, has("CORDON_JOBS: 3 replicas"));
+  CHECK_THAT(setup.err, !has("cannot check"));
+  for (const auto* name : {"a", "b", "c"}) {
+    CHECK(std::regex_search(setup.err, std::regex(fmt::format("server \"{}\".* sync before", name))) == !can_sync);
+  }
+
+  const Service service;
+  const std::string signed_in = "export $(cat nats.env); ";
+  const Process bridge(
+      {"bash", "-ec", signed_in + R"(exec "$0" work --socket "$1")", program("cordon-nats"), service.socket()},
+      {.directory = root / "nats"});
+  const auto submit = R"(echo '{"command": ["echo", "hello"]}' | cordon-nats submit -)";
+  CHECK(shell(signed_in + submit).out == "hello\n");
+  CHECK(shell(signed_in + "unset NATS_USER NATS_PASSWORD; " + submit).status == 77);
+  CHECK(shell(signed_in + "export NATS_PASSWORD=wrong; " + submit).status == 77);
+  CHECK_THROWS(PlainNatsClient(ports[0].number).request("$JS.API.INFO"));
+}
+
 TEST_CASE("with the manual's permissions, a tenant reaches its own jobs and results only", "[nats]") {
-  const Fleet fleet(1, "BRIDGE_PASSWORD: b\nSHOP_PASSWORD: s\n" + fleet_manual_block("accounts {"));
+  const Fleet fleet(1, "SYSTEM_PASSWORD: y\nBRIDGE_PASSWORD: b\nSHOP_PASSWORD: s\n" + fleet_manual_block("accounts {"));
   const Args as_bridge{"NATS_USER=bridge", "NATS_PASSWORD=b"};
   const SpawnOptions as_shop{.input = shell_job("echo mine", R"("key": "k")"),
                              .environment = {"NATS_USER=shop", "NATS_PASSWORD=s"}};
