@@ -98,6 +98,7 @@ paths:
         - $ref: "#/components/parameters/state"
         - $ref: "#/components/parameters/all"
         - $ref: "#/components/parameters/all_tenants"
+        - {name: unstarted, in: query, schema: {type: boolean}, description: "Only the jobs that have never started"}
       responses:
         "200":
           description: How many jobs matched and changed

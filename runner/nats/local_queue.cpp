@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runner/protocol/query.hpp"
+
 namespace cordon::nats {
 namespace {
 
@@ -71,6 +73,13 @@ std::vector<JobId> LocalQueue::unstarted_among(std::vector<JobId> ids) {
     }
   });
   return unstarted;
+}
+
+void LocalQueue::recall(std::span<const JobId> ids) {
+  if (ids.empty()) return;
+  for (const auto& query : selection_queries({.ids = {ids.begin(), ids.end()}})) {
+    client().call({.method = "POST", .target = "/v1/jobs/cancel?unstarted=true&" + query, .repeatable = true});
+  }
 }
 
 void LocalQueue::act(client::Action action, std::span<const JobId> ids) {

@@ -30,6 +30,8 @@ class LocalQueue {
   std::vector<client::Record> take_results();
   // The queued jobs that have never run, oldest first, among these and the jobs that were here at attach().
   std::vector<JobId> unstarted_among(std::vector<JobId> ids);
+  // Cancels those of the jobs that have still never started.
+  void recall(std::span<const JobId> ids);
   void act(client::Action action, std::span<const JobId> ids);
   // Whether the removed job of this line had been cancelled.
   bool was_cancelled(std::string_view line);

@@ -59,10 +59,8 @@ class Prefetch {
 
     const auto unstarted = queue_.unstarted_among(submitted_.ids());
     if (is_leaving && !submitted_.empty()) {
-      // The first jobs may start before the request arrives, and would then be cut short. They can run here.
-      const auto imminent = static_cast<std::size_t>((just_ended_ + 1) / 2);
       next_review_ = now + start_time;
-      return submitted_.recall(std::span(unstarted).subspan(std::min(imminent, unstarted.size())));
+      return submitted_.recall(unstarted);
     }
     if (!unstarted.empty() && now - last_progress_ >= stall_time) return relieve_stall(unstarted);
     stalled_since_.reset();

@@ -41,13 +41,13 @@ class SubmittedJobs {
     return ran;
   }
 
-  // The jobs return to the stream when their cancellation shows among the results.
+  // The jobs return to the stream when their cancellation shows among the results. One that has just started
+  // goes on, so a cancelled job that has run was always cancelled by a user.
   void recall(std::span<const JobId> ids, Duration return_delay = {}) {
     for (const JobId id : ids) {
       if (const auto found = jobs_.find(id); found != jobs_.end()) found->second->return_delay = return_delay;
     }
-    recalled_.insert(ids.begin(), ids.end());
-    queue_.act(client::Action::cancel, ids);
+    queue_.recall(ids);
     next_poll_ = {};
   }
 
@@ -58,7 +58,6 @@ class SubmittedJobs {
       try {
         auto record = get_job(queue_.client(), id);
         if (was_cancelled_unstarted(record)) {
-          recalled_.erase(id);
           returned_earlier.push_back(id);
         } else if (is_finished(record.state)) {
           finish(std::move(record));
@@ -156,15 +155,10 @@ class SubmittedJobs {
   }
 
   void finish(client::Record record) {
-    const bool is_unstarted = was_cancelled_unstarted(record);
-    const bool is_cut_short = !is_unstarted && record.state == State::cancelled && recalled_.contains(record.id);
-    // If the record stayed, a later delivery would take the job for one that an operator has cancelled.
-    if (is_cut_short && !record.removed) queue_.act(client::Action::remove, {&record.id, 1});
-    recalled_.erase(record.id);
     const auto found = jobs_.extract(record.id);
     if (!found) return;
     HeldJob& job = *found.mapped();
-    if (is_unstarted || is_cut_short) return held_.return_job(job);
+    if (was_cancelled_unstarted(record)) return held_.return_job(job);
     if (!record.removed) return results_.add(job, std::move(record));
     results_.add_failure(job, Reason::runner_error,
                          error(Code::removed, "job {} was removed before its result was published", number(job.id)));
@@ -174,7 +168,6 @@ class SubmittedJobs {
   LocalQueue& queue_;
   ResultPublisher& results_;
   std::map<JobId, HeldJob*> jobs_;
-  std::set<JobId> recalled_;
   Instant last_change_;
   Instant next_poll_;
 };

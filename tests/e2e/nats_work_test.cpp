@@ -1,5 +1,8 @@
+#include <future>
+
 #include "tests/e2e/nats_support.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/cutting_relay.hpp"
 
 using namespace cordon;
 using namespace cordon::test;
@@ -98,7 +101,7 @@ TEST_CASE("a deadline counts the time in the stream", "[nats]") {
   CHECK(fleet.await_record("root.k").at("reason") == "deadline");
 }
 
-TEST_CASE("on SIGTERM a bridge hands back what has not started, and publishes the rest", "[nats]") {
+TEST_CASE("on SIGTERM a bridge returns what has not started, and publishes the rest", "[nats]") {
   Fleet fleet;
   fleet.set_up();
   const FleetGate gate;
@@ -282,7 +285,7 @@ TEST_CASE("bridges that are stopped amid short jobs leave none behind", "[nats]"
   CHECK(service.status().at("succeeded") == 600);
 }
 
-TEST_CASE("a draining host hands back a job that it cannot queue again, and publishes the one that runs", "[nats]") {
+TEST_CASE("a draining host returns a job that it cannot queue again, and publishes the one that runs", "[nats]") {
   Fleet fleet;
   fleet.set_up();
   const FleetGate gate;
@@ -332,7 +335,7 @@ TEST_CASE("a new bridge revives no job that an operator cancelled, and hurries n
   }
 }
 
-TEST_CASE("a job that was stopped and removed to hand it back can run on the same host", "[nats]") {
+TEST_CASE("a job that was cancelled and removed while the bridge was down can run on the same host", "[nats]") {
   Fleet fleet;
   fleet.set_up();
   const FleetGate gate;
@@ -348,6 +351,40 @@ TEST_CASE("a job that was stopped and removed to hand it back can run on the sam
   gate.open();
   const auto bridge = fleet.bridge(service);
   CHECK(submit.wait().out == "through\n");
+}
+
+TEST_CASE("a job that starts while a dying bridge recalls it runs to its end, once", "[nats]") {
+  Fleet fleet;
+  fleet.set_up();
+  const FleetGate gate;
+  const Service service(gate.config() + "[tenants.root]\nmax_memory = \"1G\"");
+  auto submit = fleet.start_submit(gate.jobs(2), {"--json", "-k"});
+  {
+    const auto await_start = [&] {
+      eventually("job 2 has started", [&] { return service.record(2).at("attempts") == 1; });
+    };
+    std::promise<std::string> recall;
+    const CuttingRelay relay(service, "/cancel", 0, [&](std::string_view request) {
+      recall.set_value(std::string(request.substr(5, request.find(" HTTP") - 5)));
+      await_start();
+    });
+    // Job 2 waits for the first one's memory, so the bridge soon recalls it.
+    const auto dying = fleet.spawn({"work", "--socket", relay.socket(), "--ack-wait", "1s"});
+    auto target = recall.get_future();
+    REQUIRE(target.wait_for(patience) == std::future_status::ready);
+    dying.signal(SIGKILL);
+    REQUIRE(service.http("POST", "/v1/jobs/1/cancel").status == 200);
+    await_start();
+    CHECK(service.http("POST", target.get()).object().at("changed") == 0);
+  }
+  gate.open();
+  const auto bridge = fleet.bridge(service);
+  const auto records = submit.wait().objects();
+  REQUIRE(records.size() == 2);
+  CHECK(records[0].at("state") == "cancelled");
+  CHECK(records[1].at("state") == "succeeded");
+  CHECK(records[1].at("id") == 2);
+  CHECK(records[1].at("attempts") == 1);
 }
 
 TEST_CASE("jobs that wait for a busy pool do not keep others from a free worker", "[nats]") {

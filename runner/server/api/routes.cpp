@@ -17,7 +17,7 @@ std::vector<Route> make_routes() {
       {"POST", "v1/jobs", submit_job, "stream"},
       {"GET", "v1/status", get_status, "", service},
       {"POST", "v1/jobs/bulk", submit_jobs, "batch last check run source"},
-      {"POST", "v1/jobs/cancel", cancel_jobs, selection, urgent},
+      {"POST", "v1/jobs/cancel", cancel_jobs, selection + " unstarted", urgent},
       {"POST", "v1/jobs/retry", retry_jobs, selection},
       {"POST", "v1/jobs/remove", remove_jobs, selection, urgent},
       {"GET", "v1/jobs", list_jobs, selection + " order after limit"},

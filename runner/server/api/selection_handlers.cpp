@@ -79,6 +79,11 @@ Task<AsyncSemaphore::Pass> permit_for(Request& request, const Selection& selecti
   co_return co_await request.actions.enter();
 }
 
+std::int64_t cancel_if_unstarted(store::Transaction& tx, JobId id) {
+  const auto job = store::find_job(tx.db, id);
+  return job && job->progress.attempts == 0 && store::cancel(tx, id, "cancelled") ? 1 : 0;
+}
+
 Task<> send_acted(Request& request, Acted acted) {
   return request.send_json(json_form(Acted{std::max(acted.matched, acted.changed), acted.changed}));
 }
@@ -123,6 +128,12 @@ Task<> count_jobs(Request& request) {
 
 Task<> cancel_jobs(Request& request) {
   const auto selection = request.selection();
+  if (request.flag("unstarted")) {
+    const auto permit = co_await permit_for(request, selection);
+    const auto acted = co_await request.supervisor.act(selection, store::Order::newest_first, store::Purpose::request,
+                                                       cancel_if_unstarted);
+    co_return co_await send_acted(request, acted);
+  }
   // A batch that is cancelled whole is closed first, so that its client can add nothing behind the cancellation.
   if (!selection.batch.empty() && selection.labels.empty() && selection.states.empty() && !selection.all_tenants) {
     co_await request.storage.write(
