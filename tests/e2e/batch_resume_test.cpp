@@ -62,10 +62,9 @@ struct JobAfterBatch {
 
 TEST_CASE("a resumed batch prints the output of its skipped items, in order and whatever its size", "[batch]") {
   const Service service;
-  // The first item runs again, so the others wait for their turn, with more output than the client keeps in memory.
   const std::string batch =
-      R"(cordon batch --name b -k --array 1-700 --input flag -- sh -c 'echo {}; echo e{} >&2; head -c $(({} == 9 ? 3000000 : 30000)) /dev/zero; [ {} != 1 ] || [ -n "$LATE" ]')";
-  const auto first = run_script(service, "touch flag; " + batch + " >first");
+      R"(cordon batch --name b -k --array 1-700 -- sh -c 'echo {}; echo e{} >&2; head -c $(({} == 9 ? 3000000 : 30000)) /dev/zero; [ {} != 1 ]')";
+  const auto first = run_script(service, batch + " >first");
   CHECK(first.status == 1);
   const auto second = run_script(service, batch + " >second");
   CHECK_THAT(second.err, has("e700\n") && has("1 failed, 699 skipped"));
@@ -75,18 +74,17 @@ TEST_CASE("a resumed batch prints the output of its skipped items, in order and 
 
 TEST_CASE("output that waits beyond the client's memory is read again in its turn", "[batch]") {
   const Service service;
-  const std::string batch = "cordon batch --name b -k -";
-  script_output(
-      service,
-      R"(for i in $(seq 700); do echo "{\"command\":[\"sh\",\"-c\",\"echo $i; head -c 30000 /dev/zero\"]}"; done >jobs; )" +
-          batch + " <jobs >first");
+  script_output(service, R"(
+    for i in $(seq 700); do echo "{\"command\":[\"sh\",\"-c\",\"echo $i; head -c 30000 /dev/zero\"]}"; done >jobs
+    echo '{"command":["touch","last"],"outputs":["last"]}' >>jobs
+    cordon batch --name b -k jobs >first && rm last)");
   service.cordon({"pause"});
-  auto second = spawn_script(
-      service,
-      R"((echo '{"command":["true"]}'; cat jobs; echo '{"command":["echo","gone"],"deadline":"1us"}') | cordon batch --name b -k - >second)");
-  await_jobs_in_state(service, "failed", 1);
+  auto second =
+      spawn_script(service, R"((echo '{"command":["true"]}'; cat jobs) | cordon batch --name b -k - >second)");
+  eventually("the client has seen every skipped job",
+             [&] { return std::filesystem::exists(service.files() / "last"); });
   service.cordon({"resume"});
-  CHECK_THAT(second.wait().err, has("700 skipped"));
+  check_refusal(second.wait(), 0, "701 skipped");
   CHECK(run_script(service, "cmp first second").status == 0);
 }
 
@@ -131,6 +129,7 @@ TEST_CASE("the failures of a mended command leave wait and retry, and remove sti
   CHECK(script_output(service, "cordon wait --batch b && cordon retry --batch b --state failed") ==
         "queued again: 0 jobs\n");
   CHECK(script_output(service, "cordon list --batch b --json | grep -c '\"superseded\":true'") == "2\n");
+  CHECK(script_output(service, "(cordon list --batch b; cordon show 1) | grep -ci superseded") == "3\n");
   CHECK(script_output(service, "cordon remove --batch b") == "removed 4 jobs\n");
 }
 

@@ -80,7 +80,8 @@ void print_job_table(client::Client& client, const Selection& selection, std::op
   const auto add_job = [&](std::string_view text) {
     if (++seen > most) return;
     const auto job = parse_json(text).as_object();
-    add_row({cell(job, "id"), cell(job, "tenant"), cell(job, "state"), cell(job, "reason"), cell(job, "submitted_at"),
+    add_row({cell(job, "id"), cell(job, "tenant"), cell(job, "state"),
+             job.contains("superseded") ? "(superseded)" : cell(job, "reason"), cell(job, "submitted_at"),
              cell(job, "run_ms"), client::describe_work(job)});
   };
   list_jobs(client, selection, add_job, most + 1);

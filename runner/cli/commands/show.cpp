@@ -22,6 +22,7 @@ void print_record(const client::Record& record, const json::object& fields) {
       {"Tenant", "tenant"},
       {"Key", "key"},
       {"Batch", "batch"},
+      {"Superseded", "superseded"},
       {"Labels", "labels"},
       {"Pool", "pool"},
       {"Priority", "priority"},
