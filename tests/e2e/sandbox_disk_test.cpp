@@ -56,7 +56,8 @@ TEST_CASE("a job that passes its disk briefly either fails or has whole results"
 
 TEST_CASE("a failed job that has cleaned up is believed that it had no space left", "[sandbox]") {
   const Lab lab;
-  const auto job = lab.shell("head -c 4M /dev/zero >a; rm a; echo write: no space left >&2; exit 1", R"("disk": "3M")");
+  const auto job =
+      lab.shell("head -c 4M /dev/zero >a 2>&-; rm a; echo write: no space left >&2; exit 1", R"("disk": "3M")");
   CHECK(job.end() == "disk_limit");
 }
 
