@@ -32,7 +32,7 @@ TEST_CASE("run says which limits a job met, also when the job succeeded", "[cli]
   const Service service;
   const auto forks = [&](const std::string& then) {
     return service.cordon({"run", "--pids", "3", "--timeout", then.empty() ? "1h" : "2s", "--", "sh", "-c",
-                           "(sleep 600 & sleep 600 &) 2>/dev/null; " + then});
+                           "(sleep 600 & sleep 600 &) 2>/dev/null; true; " + then});
   };
   check_refusal(forks(""), 0, "job 1 met its --pids limit,");
   const auto timed_out = forks("exec sleep 600");
