@@ -128,7 +128,7 @@ Task<> count_jobs(Request& request) {
 
 Task<> cancel_jobs(Request& request) {
   const auto selection = request.selection();
-  if (request.flag("unstarted")) {
+  if (request.query().flag("unstarted")) {
     const auto permit = co_await permit_for(request, selection);
     const auto acted = co_await request.supervisor.act(selection, store::Order::newest_first, store::Purpose::request,
                                                        cancel_if_unstarted);
