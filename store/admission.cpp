@@ -47,7 +47,7 @@ std::optional<Error> room_for(Transaction& tx, const Submitter& submitter, const
   if (replaced != nullptr) {
     without_replaced = *account;
     account = &without_replaced;
-    // It takes the other's place even in a queue that retries have filled past its bound.
+    // A job takes the place of the one it replaces even in a queue that retries have filled past its bound.
     without_replaced.jobs[State::queued] = 0;
     if (replaced->terms.pool == job.terms.pool) pool.queued = 0;
   }
@@ -69,15 +69,13 @@ Result<Admitted> repeat(Transaction& tx, const Submitter& submitter, const NewJo
   return Admitted{id, Admission::retried};
 }
 
-JobId resolve_parent(Database& db, TenantId tenant, const Parent& parent) {
+JobId resolve_parent(Database& db, TenantId tenant, const Parent& parent) try {
   const auto* key = std::get_if<std::string>(&parent);
-  const auto id = key == nullptr ? std::get<JobId>(parent)
-                                 : db.one<JobId>("SELECT id FROM jobs WHERE tenant = ? AND key = ?", tenant, *key);
-  if (!id) throw error(Code::not_found, "after: there is no job with the key {}", quoted(*key));
-  const auto row = find_job(db, *id);
-  if (!row || row->tenant != tenant) throw no_such_job(*id).within("after");
-  if (row->removed) throw job_was_removed(*id).within("after");
-  return *id;
+  return require_job(db, tenant, key == nullptr ? std::get<JobId>(parent) : job_with_key(db, tenant, *key)).id;
+} catch (const DatabaseError&) {
+  throw;
+} catch (const Error& failure) {
+  throw failure.within("after");
 }
 
 References resolve(Transaction& tx, TenantId tenant, const NewJob& job, BatchId batch) {

@@ -1,8 +1,7 @@
-// Takes new jobs into the queue, or gives back the ones that they repeat.
+// Takes new jobs into the queue. A submission that repeats a stored job is answered with that job.
 #pragma once
 
 #include <optional>
-#include <span>
 #include <variant>
 #include <vector>
 
@@ -33,7 +32,7 @@ struct NewJob {
   std::string slot;
   std::int64_t line = 0;
   std::string replace_name;
-  // JSON, which the store keeps without reading it.
+  // These four are JSON, which the store keeps without reading it.
   std::string command;
   std::string params;
   std::string labels;
@@ -43,15 +42,12 @@ struct NewJob {
   std::vector<Parent> after;
   std::vector<Parent> after_any;
   std::vector<std::string> after_batches;
-  // Why the configuration forbids it. It is still given back if it is a replay.
+  // Why the configuration forbids the job. A replay is answered all the same.
   std::optional<Error> forbidden;
 };
 
-// What its rows count towards its tenant's storage.
+// What the job's rows count towards its tenant's storage.
 Bytes charge_for(const NewJob& job);
-
-using cordon::Admission;
-using cordon::Admitted;
 
 struct Submitter {
   std::string tenant;

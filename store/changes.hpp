@@ -38,11 +38,11 @@ struct Ended {
 };
 
 // A failed job was removed, so its message must leave the list of recent failures.
-struct FailureErased {
+struct FailedJobRemoved {
   JobId job{};
 };
 
-using Event = std::variant<Queued, Advanced, StopWanted, Ended, FailureErased>;
+using Event = std::variant<Queued, Advanced, StopWanted, Ended, FailedJobRemoved>;
 
 struct Changes {
   std::vector<Event> events;
@@ -55,7 +55,7 @@ struct Changes {
   // There are spool files to delete.
   bool garbage = false;
   // A reader or the disk kept the write-ahead log from being emptied.
-  bool log_holds_erased = false;
+  bool truncation_pending = false;
   // Why a checkpoint failed, if one did. The commit is safe in the log all the same.
   std::string trouble;
   // How long the commit took; zero if it wrote nothing.

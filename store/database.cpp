@@ -25,13 +25,9 @@ Code code_of(int result) {
   }
 }
 
-[[noreturn]] void fail(sqlite3* connection) {
-  throw DatabaseError(code_of(sqlite3_errcode(connection)),
-                      fmt::format("the database failed: {}", sqlite3_errmsg(connection)));
-}
-
 void require_ok(sqlite3* connection, int result) {
-  if (result != SQLITE_OK) fail(connection);
+  if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return;
+  throw DatabaseError(code_of(result), fmt::format("the database failed: {}", sqlite3_errmsg(connection)));
 }
 
 }  // namespace
@@ -40,20 +36,20 @@ Query::~Query() { sqlite3_reset(statement_); }
 
 bool Query::step() {
   const int result = sqlite3_step(statement_);
-  if (result != SQLITE_ROW && result != SQLITE_DONE) fail(sqlite3_db_handle(statement_));
+  check(result);
   return result == SQLITE_ROW;
 }
 
-void Query::require_bound(int result) { require_ok(sqlite3_db_handle(statement_), result); }
+void Query::check(int result) { require_ok(sqlite3_db_handle(statement_), result); }
 
 void Query::bind(const std::string& text) {
-  require_bound(sqlite3_bind_text64(statement_, ++bound_, text.data(), text.size(), SQLITE_STATIC, SQLITE_UTF8));
+  check(sqlite3_bind_text64(statement_, ++bound_, text.data(), text.size(), SQLITE_STATIC, SQLITE_UTF8));
 }
 
 void Query::bind(Blob blob) {
   // A null pointer would bind NULL.
   const void* bytes = blob.bytes.empty() ? "" : blob.bytes.begin();
-  require_bound(sqlite3_bind_blob64(statement_, ++bound_, bytes, blob.bytes.size(), SQLITE_STATIC));
+  check(sqlite3_bind_blob64(statement_, ++bound_, bytes, blob.bytes.size(), SQLITE_STATIC));
 }
 
 void Query::get(int& column, std::string& text) {
@@ -61,8 +57,8 @@ void Query::get(int& column, std::string& text) {
   text = std::string_view(bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column++)));
 }
 
-void Query::bind_integer(std::int64_t value) { require_bound(sqlite3_bind_int64(statement_, ++bound_, value)); }
-void Query::bind_null() { require_bound(sqlite3_bind_null(statement_, ++bound_)); }
+void Query::bind_integer(std::int64_t value) { check(sqlite3_bind_int64(statement_, ++bound_, value)); }
+void Query::bind_null() { check(sqlite3_bind_null(statement_, ++bound_)); }
 std::int64_t Query::integer_at(int column) { return sqlite3_column_int64(statement_, column); }
 bool Query::is_null_at(int column) { return sqlite3_column_type(statement_, column) == SQLITE_NULL; }
 

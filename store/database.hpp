@@ -93,7 +93,7 @@ class Query {
   }
   void get(int& column, std::string& text);
 
-  void require_bound(int result);
+  void check(int result);
   void bind_integer(std::int64_t value);
   void bind_null();
   std::int64_t integer_at(int column);

@@ -181,7 +181,7 @@ bool expire_uploads(Transaction& tx, std::size_t limit) {
   const auto files =
       tx.db.all<FileId>("SELECT id FROM files WHERE users = 0 AND held_until <= ? LIMIT ?", tx.now(), limit);
   for (const FileId file : files) {
-    if (tx.erased_enough()) break;
+    if (tx.deleted_enough()) break;
     delete_file(tx, file, load_file(tx.db, file));
   }
   return !files.empty();

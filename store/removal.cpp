@@ -36,7 +36,7 @@ void delete_contents(Transaction& tx, const JobRow& job, Deletion deletion) {
   }
   forget_dependencies(tx, job);
   if (is_set(job.batch)) forget_line(tx, job.id);
-  if (job.progress.state == State::failed) tx.publish(FailureErased{job.id});
+  if (job.progress.state == State::failed) tx.publish(FailedJobRemoved{job.id});
   tx.account(job.tenant).inputs -= job.terms.charge;
   tx.note_deleted(job.terms.charge + 1_KiB);
   count_job(tx, job, -1);
@@ -58,7 +58,7 @@ bool prune_jobs(Transaction& tx, Timestamp cutoff, EndingId& cursor) {
   const auto oldest =
       tx.db.all<Old>("SELECT id, job, finished_at FROM endings WHERE id > ? ORDER BY id LIMIT ?", cursor, prune_step);
   for (const auto& old : oldest) {
-    if (tx.erased_enough()) return true;
+    if (tx.deleted_enough()) return true;
     // A job that ended while the clock was far ahead stays, but must not hold up the jobs after it.
     if (old.finished_at > cutoff && old.finished_at < tx.now() + 24h) return false;
     cursor = old.ending;

@@ -1,5 +1,6 @@
 #include "store/rows.hpp"
 
+#include "base/text.hpp"
 #include "store/database.hpp"
 
 namespace cordon::store {
@@ -35,6 +36,16 @@ ServiceRow load_service(Database& db) { return db.one<ServiceRow>("SELECT * FROM
 
 Error no_such_job(JobId id) { return error(Code::not_found, "there is no job {}", number(id)); }
 
-Error job_was_removed(JobId id) { return error(Code::removed, "job {} was removed", number(id)); }
+JobRow require_job(Database& db, std::optional<TenantId> owner, JobId id) {
+  auto job = find_job(db, id);
+  if (!job || job->tenant != owner.value_or(job->tenant)) throw no_such_job(id);
+  if (job->removed) throw error(Code::removed, "job {} was removed", number(id));
+  return std::move(*job);
+}
+
+JobId job_with_key(Database& db, TenantId tenant, const std::string& key) {
+  if (const auto id = db.one<JobId>("SELECT id FROM jobs WHERE tenant = ? AND key = ?", tenant, key)) return *id;
+  throw error(Code::not_found, "there is no job with the key {}", quoted(key));
+}
 
 }  // namespace cordon::store

@@ -24,8 +24,6 @@ constexpr bool is_set(T value) {
   return value != T{};
 }
 
-using cordon::Counts;
-
 struct ServiceRow {
   bool paused = false;
   bool draining = false;
@@ -108,7 +106,7 @@ struct JobRow {
   Timestamp submitted_at;
   Progress progress;
   bool removed = false;
-  // It has a --replace name.
+  // The job has a --replace name.
   bool replaceable = false;
 };
 
@@ -148,8 +146,9 @@ std::optional<Batch> find_batch(Database& db, TenantId tenant, const std::string
 Account load_account(Database& db, TenantId id);
 Batch load_batch(Database& db, BatchId id);
 ServiceRow load_service(Database& db);
-
+// These throw the error for a client. With no `owner`, the job may be any tenant's.
+JobRow require_job(Database& db, std::optional<TenantId> owner, JobId id);
+JobId job_with_key(Database& db, TenantId tenant, const std::string& key);
 Error no_such_job(JobId id);
-Error job_was_removed(JobId id);
 
 }  // namespace cordon::store

@@ -22,14 +22,6 @@ struct Scan {
   std::string backward;
 };
 
-JobId job_with_key(Database& db, const Selection& selection) {
-  const auto id =
-      db.one<JobId>("SELECT id FROM jobs WHERE tenant = (SELECT id FROM tenants WHERE name = ?) AND key = ?",
-                    selection.tenant, selection.key);
-  if (!id) throw error(Code::not_found, "there is no job with the key {}", quoted(selection.key));
-  return *id;
-}
-
 bool has_state(const Selection& selection, State state) {
   return selection.states.empty() || std::ranges::find(selection.states, state) != selection.states.end();
 }
@@ -54,7 +46,7 @@ class Candidates {
         "id");
 
     if (!selection.key.empty()) {
-      offer({job_with_key(db_, selection)});
+      offer({job_with_key(db_, tenant, selection.key)});
     } else if (!selection.ids.empty()) {
       offer(selection.ids);
     } else if (selection.all_tenants) {
@@ -129,14 +121,12 @@ TenantId tenant_id(Database& db, const std::string& name) {
 }  // namespace
 
 JobRow require_job(Database& db, const Selection& selection, JobId id) {
-  auto job = find_job(db, id);
-  if (!job || (!selection.all_tenants && job->tenant != tenant_id(db, selection.tenant))) throw no_such_job(id);
-  if (job->removed) throw job_was_removed(id);
-  return std::move(*job);
+  return require_job(db, selection.all_tenants ? std::nullopt : std::optional(tenant_id(db, selection.tenant)), id);
 }
 
 void require_named_jobs(Database& db, const Selection& selection) {
-  if (!selection.key.empty()) require_job(db, selection, job_with_key(db, selection));
+  if (!selection.key.empty())
+    require_job(db, selection, job_with_key(db, tenant_id(db, selection.tenant), selection.key));
   for (const JobId id : selection.ids) require_job(db, selection, id);
 }
 

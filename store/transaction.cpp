@@ -21,6 +21,12 @@ std::filesystem::path prepare_database(const StatePaths& paths, Reserve& reserve
   return paths.database();
 }
 
+auto& cached(auto& cache, const auto& key, const auto& load) {
+  if (const auto found = cache.find(key); found != cache.end()) return found->second.current;
+  const auto row = load();
+  return cache.try_emplace(key, row, row).first->second.current;
+}
+
 template <class Row>
 bool take_change(Row& stored, const Row& current) {
   if (stored == current) return false;
@@ -52,7 +58,11 @@ void Transaction::begin(Timestamp time) {
   // What is in the log may need as much room again, when it is copied into the database.
   changes_.disk.free = std::max(changes_.disk.free - log_->size(), Bytes{});
   db.run("BEGIN IMMEDIATE");
-  forget_counters();
+  accounts_.clear();
+  tenant_ids_.clear();
+  batches_.clear();
+  pools_.clear();
+  stored_service_ = service_ = load_service(db);
   deleted_ = {};
   changes_before_ = db.total_changes();
 }
@@ -72,7 +82,7 @@ Changes Transaction::commit() {
   }
   changes_.trouble =
       log_->after_commit(is_set(changes_.disk.free) ? WriteAheadLog::Space::enough : WriteAheadLog::Space::none);
-  changes_.log_holds_erased = log_->truncation_pending();
+  changes_.truncation_pending = log_->truncation_pending();
   return std::move(changes_);
 }
 
@@ -101,9 +111,7 @@ void Transaction::atomically(const std::function<void()>& work) {
 }
 
 Account& Transaction::account(TenantId id) {
-  if (const auto found = accounts_.find(id); found != accounts_.end()) return found->second.current;
-  const auto row = load_account(db, id);
-  return accounts_.emplace(id, Cached<Account>{row, row}).first->second.current;
+  return cached(accounts_, id, [&] { return load_account(db, id); });
 }
 
 Account& Transaction::account(const std::string& name) {
@@ -114,15 +122,12 @@ Account& Transaction::account(const std::string& name) {
 }
 
 Batch& Transaction::batch(BatchId id) {
-  if (const auto found = batches_.find(id); found != batches_.end()) return found->second.current;
-  const auto row = load_batch(db, id);
-  return batches_.emplace(id, Cached<Batch>{row, row}).first->second.current;
+  return cached(batches_, id, [&] { return load_batch(db, id); });
 }
 
 std::int64_t& Transaction::queued_in(const std::string& pool) {
-  if (const auto found = pools_.find(pool); found != pools_.end()) return found->second.current;
-  const auto queued = db.one<std::int64_t>("SELECT queued FROM pools WHERE name = ?", pool).value_or(0);
-  return pools_.emplace(pool, Cached<std::int64_t>{queued, queued}).first->second.current;
+  return cached(pools_, pool,
+                [&] { return db.one<std::int64_t>("SELECT queued FROM pools WHERE name = ?", pool).value_or(0); });
 }
 
 void Transaction::forget_idle_tenants(Timestamp since) {
@@ -134,7 +139,7 @@ void Transaction::forget_idle_tenants(Timestamp since) {
            " AND cpu_window <= ? LIMIT 5000) RETURNING name",
            since, since - longest_period)) {
     tenant_ids_.erase(name);
-    std::erase_if(accounts_, [&](const auto& cached) { return cached.second.current.name == name; });
+    std::erase_if(accounts_, [&](const auto& entry) { return entry.second.current.name == name; });
     changes_.forgotten_tenants.push_back(std::move(name));
   }
 }
@@ -169,14 +174,6 @@ bool Transaction::make_room(Reserve::For use, int failures) {
   if (!reserve.release(use)) return false;
   log_->truncate();
   return true;
-}
-
-void Transaction::forget_counters() {
-  accounts_.clear();
-  tenant_ids_.clear();
-  batches_.clear();
-  pools_.clear();
-  stored_service_ = service_ = load_service(db);
 }
 
 }  // namespace cordon::store

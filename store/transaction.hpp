@@ -43,7 +43,7 @@ class Transaction {
   // Deleted bytes are overwritten, through the log, for which a full disk has little room. So a long deletion commits
   // whenever it has deleted enough.
   void note_deleted(Bytes size) { deleted_ += size; }
-  [[nodiscard]] bool erased_enough() const { return deleted_ >= 512_KiB; }
+  [[nodiscard]] bool deleted_enough() const { return deleted_ >= 512_KiB; }
   // Deletes the rows of some tenants that have had nothing stored or used since then.
   void forget_idle_tenants(Timestamp since);
   // Writes the changed counters to their rows, so that SQL sees them.
@@ -64,8 +64,6 @@ class Transaction {
     Row stored;
     Row current;
   };
-
-  void forget_counters();
 
   std::optional<WriteAheadLog> log_;
   Bytes deleted_;

@@ -63,12 +63,12 @@ void record_ending(Transaction& tx, JobRow& job, const Attempt& attempt, const O
   job.progress.ending = id;
 }
 
-// Ends jobs, and then those that their ending decides. It keeps a list, since a chain of dependencies may be long.
-class Cascade {
+// Finishes jobs, and then frees or fails their dependents. It does not recurse, since a chain of them may be long.
+class Finisher {
  public:
-  explicit Cascade(Transaction& tx) : tx_(tx) {}
+  explicit Finisher(Transaction& tx) : tx_(tx) {}
 
-  // The job's ending is recorded.
+  // The caller has recorded the job's ending.
   void finish(JobRow& job, const Outcome& outcome) {
     const bool was_queued = job.progress.state == State::queued;
     const State state = outcome.reason == Reason::none        ? State::succeeded
@@ -94,8 +94,8 @@ class Cascade {
     finish(job, outcome);
   }
 
-  // For a queued job that is new, or whose dependencies have changed.
-  void place(JobRow& job) {
+  // Announces a queued job that is new or whose dependencies have changed, or fails it if one of them is broken.
+  void enqueue_or_fail(JobRow& job) {
     if (job.progress.broken == 0) return announce_queued(tx_, job);
     const JobId parent = broken_parent(tx_.db, job.id);
     const auto row = find_job(tx_.db, parent);
@@ -105,23 +105,23 @@ class Cascade {
                                                       : "that job has been removed, so submit both anew"));
   }
 
-  void settle(BatchId batch) {
-    if (is_set(batch) && tx_.batch(batch).ended()) update(batch_ended(tx_, batch));
+  void release_if_ended(BatchId batch) {
+    if (is_set(batch) && tx_.batch(batch).ended()) save_children(batch_ended(tx_, batch));
   }
 
-  void run() {
+  void update_dependents() {
     for (; !ended_.empty(); ended_.pop_front()) {
-      update(parent_ended(tx_, ended_.front()));
-      settle(ended_.front().batch);
+      save_children(parent_ended(tx_, ended_.front()));
+      release_if_ended(ended_.front().batch);
     }
   }
 
  private:
-  void update(std::vector<JobRow> children) {
+  void save_children(std::vector<JobRow> children) {
     for (auto& child : children) {
       save(tx_, child);
       const auto& progress = child.progress;
-      if (progress.state == State::queued && (progress.blockers == 0 || progress.broken > 0)) place(child);
+      if (progress.state == State::queued && (progress.blockers == 0 || progress.broken > 0)) enqueue_or_fail(child);
     }
   }
 
@@ -130,9 +130,9 @@ class Cascade {
 };
 
 void end_unstarted(Transaction& tx, JobRow& job, Reason reason, std::string message) {
-  Cascade cascade(tx);
-  cascade.finish_unstarted(job, reason, std::move(message));
-  cascade.run();
+  Finisher finisher(tx);
+  finisher.finish_unstarted(job, reason, std::move(message));
+  finisher.update_dependents();
 }
 
 void requeue(Transaction& tx, JobRow& job, Timestamp not_before) {
@@ -141,7 +141,7 @@ void requeue(Transaction& tx, JobRow& job, Timestamp not_before) {
   save(tx, job);
 }
 
-// Doubles with each failure, and adds up to half again so that jobs which failed together do not return together.
+// The back-off doubles with each failure. Up to half is added, so that jobs which failed together are spread out.
 Duration backoff_after(Transaction& tx, const JobRow& job) {
   const auto first = static_cast<double>(job.terms.backoff.count());
   const auto longest = std::max(first, static_cast<double>(longest_backoff.count()));
@@ -171,7 +171,7 @@ std::optional<Timestamp> next_attempt(Transaction& tx, JobRow& job, const Attemp
   return std::nullopt;
 }
 
-void revive(Transaction& tx, JobRow& job) {
+void queue_for_retry(Transaction& tx, JobRow& job) {
   auto& progress = job.progress;
   progress.failures = progress.interruptions = 0;
   if (is_set(job.terms.deadline_span)) progress.deadline = tx.now() + job.terms.deadline_span;
@@ -195,9 +195,9 @@ void count_job(Transaction& tx, const JobRow& job, int change) {
 void enter_queue(Transaction& tx, JobRow& job) {
   count_job(tx, job, +1);
   if (job.progress.broken == 0) return announce_queued(tx, job);
-  Cascade cascade(tx);
-  cascade.place(job);
-  cascade.run();
+  Finisher finisher(tx);
+  finisher.enqueue_or_fail(job);
+  finisher.update_dependents();
 }
 
 bool begin_attempt(Transaction& tx, Generation generation, Timestamp at) {
@@ -238,9 +238,9 @@ void end_attempt(Transaction& tx, const Attempt& attempt) {
     tx.publish(Advanced{job.id});
     return announce_queued(tx, job);
   }
-  Cascade cascade(tx);
-  cascade.finish(job, outcome);
-  cascade.run();
+  Finisher finisher(tx);
+  finisher.finish(job, outcome);
+  finisher.update_dependents();
 }
 
 void expire(Transaction& tx, Generation generation) {
@@ -264,33 +264,33 @@ bool cancel(Transaction& tx, JobId id, std::string_view message) {
 
 std::int64_t retry(Transaction& tx, JobId id) {
   auto job = find_job(tx.db, id);
-  if (!job || job->removed || job->progress.state <= State::succeeded) return 0;
+  if (!job || job->removed || !is_finished(job->progress.state) || job->progress.state == State::succeeded) return 0;
   // A stopped batch would cancel it again at once.
   if (is_set(job->batch) && tx.batch(job->batch).stopped()) tx.batch(job->batch).failures = 0;
-  revive(tx, *job);
-  Cascade cascade(tx);
-  cascade.place(*job);
+  queue_for_retry(tx, *job);
+  Finisher finisher(tx);
+  finisher.enqueue_or_fail(*job);
   std::int64_t count = 1;
-  for (std::deque<JobId> revived(job->progress.broken == 0 ? 1 : 0, id); !revived.empty(); revived.pop_front()) {
-    for (auto& child : parent_retried(tx, revived.front())) {
+  for (std::deque<JobId> retried(job->progress.broken == 0 ? 1 : 0, id); !retried.empty(); retried.pop_front()) {
+    for (auto& child : parent_retried(tx, retried.front())) {
       if (child.progress.broken == 0 && failed_as_dependency(tx.db, child)) {
-        revive(tx, child);
+        queue_for_retry(tx, child);
         announce_queued(tx, child);
-        revived.push_back(child.id);
+        retried.push_back(child.id);
         ++count;
       } else {
         save(tx, child);
       }
     }
   }
-  cascade.run();
+  finisher.update_dependents();
   return count;
 }
 
 void settle_batch(Transaction& tx, BatchId id) {
-  Cascade cascade(tx);
-  cascade.settle(id);
-  cascade.run();
+  Finisher finisher(tx);
+  finisher.release_if_ended(id);
+  finisher.update_dependents();
 }
 
 }  // namespace cordon::store

@@ -1,7 +1,6 @@
 // The one place where a job changes state. docs/architecture.md has the diagram.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -19,7 +18,7 @@ struct Generation {
 
 struct Attempt {
   Generation generation;
-  // Not set if the job could not even be handed to a worker.
+  // The times are not set if the attempt was lost in a crash.
   Timestamp started_at;
   Timestamp finished_at;
   std::string plugin_version;
@@ -29,23 +28,23 @@ struct Attempt {
   Content standard_output;
   Content standard_error;
   std::vector<JobFile> outputs;
-  // The period of its tenant's cpu_budget.
+  // The period of the tenant's cpu_budget.
   Duration cpu_period{};
 };
 
-// For a row that was just inserted.
+// Counts and announces a job whose row was just inserted.
 void enter_queue(Transaction& tx, JobRow& job);
 
-// False if the generation is over.
+// Marks the job as running. False if the generation is over.
 bool begin_attempt(Transaction& tx, Generation generation, Timestamp at);
-// For an attempt that was begun ahead of time, and then never started.
+// Returns a job to the queue whose start was recorded first, and which then never started.
 void undo_attempt(Transaction& tx, Generation generation);
-// Begins the attempt too, if that was not recorded. The job then ends, or is queued again.
+// Records the attempt's end, and its start if that is missing. The job then ends, or is queued again.
 void end_attempt(Transaction& tx, const Attempt& attempt);
 // Fails a queued job whose deadline has passed.
 void expire(Transaction& tx, Generation generation);
 
-// False if the job has ended, or is already being stopped.
+// Cancels a queued job, or asks for a running one to be stopped. False if it has ended, or is already being stopped.
 bool cancel(Transaction& tx, JobId id, std::string_view message);
 // Queues a failed or cancelled job again, and those that failed because of it. Returns how many in all.
 std::int64_t retry(Transaction& tx, JobId id);

@@ -31,7 +31,7 @@ Task<> Janitor::run() {
   }
 }
 
-Task<> Janitor::erase_removed() {
+Task<> Janitor::delete_removed() {
   space_to_give_back_ = true;
   co_await delete_garbage();
   if (steady_now() >= space_given_back_ + shrink_interval) co_await give_space_back();

@@ -20,7 +20,7 @@ class Janitor {
     wake();
   }
   // Deletes what removed jobs left on disk. The database's log is emptied now, or within a second if it just was.
-  Task<> erase_removed();
+  Task<> delete_removed();
 
   // While one lives, no spool file is deleted.
   class Hold {

@@ -57,8 +57,8 @@ void Supervisor::on_commit(const store::Changes& changes) {
   for (const auto& event : changes.events) {
     if (const auto* advanced = std::get_if<store::Advanced>(&event)) {
       context_.watchers.notify(Topic::job_output, number(advanced->job));
-    } else if (const auto* erased = std::get_if<store::FailureErased>(&event)) {
-      std::erase_if(context_.statistics.recent_failures, [&](const Failure& each) { return each.job == erased->job; });
+    } else if (const auto* removed = std::get_if<store::FailedJobRemoved>(&event)) {
+      std::erase_if(context_.statistics.recent_failures, [&](const Failure& each) { return each.job == removed->job; });
     } else if (const auto* ended = std::get_if<store::Ended>(&event)) {
       on_ended(*ended);
     }
@@ -71,7 +71,7 @@ void Supervisor::on_commit(const store::Changes& changes) {
   }
   context_.watchers.notify(Topic::commit);
   if (changes.garbage) janitor_->wake();
-  if (changes.log_holds_erased) janitor_->try_again();
+  if (changes.truncation_pending) janitor_->try_again();
   update_halt();
 }
 
@@ -93,7 +93,7 @@ std::optional<LiveLogs> Supervisor::live_logs(JobId job) const { return dispatch
 bool Supervisor::idle() const { return dispatcher_->tracker.idle(); }
 void Supervisor::on_child_signal() { dispatcher_->on_child_signal(); }
 Task<> Supervisor::close_workers() { return dispatcher_->close(steady_now() + 2s); }
-Task<> Supervisor::delete_removed() { return janitor_->erase_removed(); }
+Task<> Supervisor::delete_removed() { return janitor_->delete_removed(); }
 std::shared_ptr<void> Supervisor::keep_files() { return std::make_shared<Janitor::Hold>(*janitor_); }
 
 void Supervisor::count_refusal(const std::string& tenant, Code code) {
@@ -172,7 +172,7 @@ Task<Acted> Supervisor::act(store::Selection selection, store::Order order, stor
       next = page.next;
       for (const auto& job : store::select_page(tx.db, chosen, order, {}, action_step).jobs) {
         step = {step.matched + 1, step.changed + action(tx, job.id)};
-        if (!tx.erased_enough()) continue;
+        if (!tx.deleted_enough()) continue;
         next = job.id;
         break;
       }
