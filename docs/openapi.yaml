@@ -697,7 +697,7 @@ components:
       type: object
       allOf: [{$ref: "#/components/schemas/Outcome"}]
       required: [id, tenant, key, batch, item, command, plugin, params, labels, pool, priority, state, waiting_for,
-        attempts, submitted_at, wait_ms, outputs, files_left]
+        attempts, submitted_at, wait_ms, total_cpu_ms, outputs, files_left]
       properties:
         id: {type: integer}
         tenant: {type: string}
@@ -714,7 +714,8 @@ components:
         waiting_for: {type: [string, "null"], description: "Why a queued job waits, in answers about one job"}
         attempts: {type: integer}
         submitted_at: {type: string, format: date-time}
-        wait_ms: {type: [number, "null"]}
+        wait_ms: {type: [number, "null"], description: "Time in the queue, before all attempts together"}
+        total_cpu_ms: {type: [number, "null"], description: "CPU time of all attempts that have ended"}
         outputs: {type: array, items: {$ref: "#/components/schemas/Output"}}
         files_left: {type: [string, "null"], description: "What a job that declared no outputs left in /job"}
         superseded: {const: true, description: "Only if a later run of its batch has superseded it"}

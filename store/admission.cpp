@@ -113,7 +113,8 @@ JobRow insert(Transaction& tx, TenantId tenant, const NewJob& job, BatchId batch
              .tenant = tenant,
              .batch = batch,
              .terms = job.terms,
-             .submitted_at = tx.now(),
+             .submitted_at = tx.wall_now(),
+             .progress = {.counted_until = tx.now()},
              .replaceable = !job.replace_name.empty()};
   if (is_set(job.delay)) row.progress.not_before = tx.now() + job.delay;
   row.progress.deadline = is_set(job.terms.deadline_span) ? tx.now() + job.terms.deadline_span : job.deadline;
@@ -128,7 +129,7 @@ JobRow insert(Transaction& tx, TenantId tenant, const NewJob& job, BatchId batch
   const std::string none;
   tx.db.run("INSERT INTO jobs (" CORDON_STORED_JOB_COLUMNS
             ", key, request_id, fingerprint, item, replace_name, command, params, labels, spec)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
             " ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             row.id, tenant, batch, row.terms, row.submitted_at, row.progress, row.removed, TextOrNull{&job.key},
             TextOrNull{job.key.empty() ? &job.request_id : &none},

@@ -29,9 +29,10 @@ Error storage_refusal(const Account& account, const std::string& cause, bool wai
   return refused;
 }
 
-// The clock may have been set back since the account was written.
+// A debt of more than one period was run up under a submit_rate with a longer period, and no longer counts.
 Duration rate_debt(const Account& account, const Quota& quota, Timestamp now) {
-  return std::clamp(account.rate_clock - now, Duration::zero(), quota.submit_rate.period);
+  const auto debt = account.rate_clock - now;
+  return debt > quota.submit_rate.period ? Duration::zero() : std::max(debt, Duration::zero());
 }
 
 Duration rate_step(const Quota& quota) { return quota.submit_rate.period / quota.submit_rate.amount; }
@@ -116,11 +117,14 @@ void charge_submission(Account& account, const Quota& quota, Timestamp now) {
 }
 
 void charge_cpu(Account& account, Duration period, Duration used, Timestamp now) {
+  account.total_cpu += used;
+  if (!is_set(period)) return;
   account.cpu_used = cpu_used(account, period, now) + used;
   if (!in_cpu_window(account, period, now)) account.cpu_window = now;
 }
 
 Duration cpu_used(const Account& account, Duration period, Timestamp now) {
+  if (!is_set(period)) return account.total_cpu;
   return in_cpu_window(account, period, now) ? account.cpu_used : Duration::zero();
 }
 

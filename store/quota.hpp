@@ -1,4 +1,4 @@
-// The quotas that decide whether new work is accepted. Pure functions of an account and the time.
+// The quotas that decide whether new work is accepted. Pure functions of an account and the service time.
 #pragma once
 
 #include <optional>
@@ -46,6 +46,7 @@ std::optional<Error> check_start(const Account& account, const Quota& quota, con
 
 void charge_submission(Account& account, const Quota& quota, Timestamp now);
 void charge_cpu(Account& account, Duration period, Duration used, Timestamp now);
+// The CPU time in the cpu_budget's current period. With no period, all that the tenant has used.
 Duration cpu_used(const Account& account, Duration period, Timestamp now);
 
 }  // namespace cordon::store

@@ -31,11 +31,8 @@ Record RecordReader::read(JobRow job) {
 }
 
 std::vector<Ending> read_attempts(Database& db, const JobRow& job) {
-  std::vector<Ending> attempts;
-  for (auto ending = find_ending(db, job.progress.ending); ending; ending = find_ending(db, ending->previous)) {
-    if (ending->attempt != 0) attempts.push_back(*ending);
-  }
-  std::ranges::reverse(attempts);
+  auto attempts = read_endings(db, job);
+  std::erase_if(attempts, [](const Ending& ending) { return ending.attempt == 0; });
   return attempts;
 }
 

@@ -12,7 +12,7 @@ Query jobs_in_state(Database& db, TenantId tenant, State state) {
                   state);
 }
 
-Changes interrupt_running_jobs(Transaction& tx, Timestamp now) {
+Changes interrupt_running_jobs(Transaction& tx, Moment now) {
   tx.begin(now);
   std::vector<Generation> generations;
   for (const TenantId tenant : tx.db.all<TenantId>("SELECT id FROM tenants WHERE running > 0")) {
@@ -28,7 +28,7 @@ Changes interrupt_running_jobs(Transaction& tx, Timestamp now) {
   return tx.commit();
 }
 
-Changes interrupt_with_reserve(Transaction& tx, Timestamp now) {
+Changes interrupt_with_reserve(Transaction& tx, Moment now) {
   for (;;) {
     try {
       return interrupt_running_jobs(tx, now);
@@ -41,7 +41,7 @@ Changes interrupt_with_reserve(Transaction& tx, Timestamp now) {
 
 }  // namespace
 
-void recover(Transaction& tx, Timestamp now, const std::function<void(const Changes&)>& restore) {
+void recover(Transaction& tx, Moment now, const std::function<void(const Changes&)>& restore) {
   const Changes interrupted = interrupt_with_reserve(tx, now);
   const Snapshot snapshot(tx.db);
   Changes whole{.service = interrupted.service, .disk = interrupted.disk, .garbage = true};

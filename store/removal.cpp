@@ -18,10 +18,10 @@ void release_log(Transaction& tx, TenantId tenant, const Log& log) {
 
 // Deletes all that a job has, except its own row and that of its last ending.
 void delete_contents(Transaction& tx, const JobRow& job, Deletion deletion) {
-  for (auto ending = find_ending(tx.db, job.progress.ending); ending; ending = find_ending(tx.db, ending->previous)) {
-    release_log(tx, job.tenant, ending->out);
-    release_log(tx, job.tenant, ending->err);
-    if (ending->id != job.progress.ending) tx.db.run("DELETE FROM endings WHERE id = ?", ending->id);
+  for (const auto& ending : read_endings(tx.db, job)) {
+    release_log(tx, job.tenant, ending.out);
+    release_log(tx, job.tenant, ending.err);
+    if (ending.id != job.progress.ending) tx.db.run("DELETE FROM endings WHERE id = ?", ending.id);
   }
   if (job.progress.has_files) {
     if (!has_dependents(tx.db, job.id)) detach_outputs(tx, job.tenant, job.id);
@@ -53,16 +53,17 @@ bool prune_jobs(Transaction& tx, Timestamp cutoff, EndingId& cursor) {
   struct Old {
     EndingId ending{};
     JobId job{};
-    Timestamp finished_at;
+    Timestamp recorded_at;
   };
-  const auto oldest =
-      tx.db.all<Old>("SELECT id, job, finished_at FROM endings WHERE id > ? ORDER BY id LIMIT ?", cursor, prune_step);
+  const auto oldest = tx.db.all<Old>(
+      "SELECT id, job, iif(recorded_at, recorded_at, finished_at) FROM endings WHERE id > ? ORDER BY id LIMIT ?",
+      cursor, prune_step);
   for (const auto& old : oldest) {
     if (tx.deleted_enough()) return true;
-    // A job that ended while the clock was far ahead stays, but must not hold up the jobs after it.
-    if (old.finished_at > cutoff && old.finished_at < tx.now() + 24h) return false;
+    // A job that version 1 recorded while the clock was far ahead stays, but must not hold up the jobs after it.
+    if (old.recorded_at > cutoff && old.recorded_at < tx.now() + 24h) return false;
     cursor = old.ending;
-    if (old.finished_at > cutoff) continue;
+    if (old.recorded_at > cutoff) continue;
     // A job's earlier endings are deleted with its last.
     const auto job = find_job(tx.db, old.job);
     if (job && is_finished(job->progress.state) && job->progress.ending == old.ending) delete_job(tx, *job);
@@ -100,8 +101,8 @@ bool remove_job(Transaction& tx, JobId id) {
       job->progress.ending);
   tx.db.run(
       "UPDATE jobs SET removed = 1, has_files = 0, charge = 0, item = NULL, replace_name = NULL, command = '',"
-      " params = '', labels = '', spec = '' WHERE id = ?",
-      id);
+      " params = '', labels = '', spec = '', counted_until = ?, waited = ?, total_cpu = ? WHERE id = ?",
+      job->progress.counted_until, job->progress.waited, job->progress.total_cpu, id);
   return true;
 }
 

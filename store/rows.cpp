@@ -1,12 +1,35 @@
 #include "store/rows.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "store/database.hpp"
 
 namespace cordon::store {
+namespace {
+
+// Schema version 1 kept no totals, and a migration that added them would rewrite every job.
+void add_up_endings(Database& db, JobRow& job) {
+  auto& progress = job.progress;
+  progress.counted_until = job.submitted_at;
+  for (const auto& ending : read_endings(db, job)) {
+    progress.count_wait_until(ending.attempt != 0 ? ending.started_at : ending.finished_at);
+    progress.counted_until = ending.finished_at;
+    progress.total_cpu += ending.outcome.cpu_time;
+  }
+  if (progress.state == State::running) progress.count_wait_until(progress.running_since);
+}
+
+}  // namespace
+
+void Progress::count_wait_until(Timestamp time) {
+  if (time > counted_until) waited += time - std::exchange(counted_until, time);
+}
 
 std::optional<JobRow> find_job(Database& db, JobId id) {
-  return db.one<JobRow>("SELECT " CORDON_JOB_COLUMNS " FROM jobs WHERE id = ?", id);
+  auto job = db.one<JobRow>("SELECT " CORDON_JOB_COLUMNS " FROM jobs WHERE id = ?", id);
+  if (job && !is_set(job->progress.counted_until)) add_up_endings(db, *job);
+  return job;
 }
 
 std::optional<Ending> find_ending(Database& db, EndingId id) {
@@ -16,6 +39,15 @@ std::optional<Ending> find_ending(Database& db, EndingId id) {
       " signal, syscall, run_time, cpu_time, peak_memory, limits_hit, files_left, stdout_size, stdout_file,"
       " stderr_size, stderr_file FROM endings WHERE id = ?",
       id);
+}
+
+std::vector<Ending> read_endings(Database& db, const JobRow& job) {
+  std::vector<Ending> endings;
+  for (auto ending = find_ending(db, job.progress.ending); ending; ending = find_ending(db, ending->previous)) {
+    endings.push_back(*ending);
+  }
+  std::ranges::reverse(endings);
+  return endings;
 }
 
 std::optional<Account> find_account(Database& db, const std::string& name) {

@@ -8,6 +8,7 @@
 #include "base/content.hpp"
 #include "base/job_sets.hpp"
 #include "base/units.hpp"
+#include "store/clock.hpp"
 
 namespace cordon::store {
 
@@ -30,6 +31,7 @@ struct ServiceRow {
   JobId last_job{};
   EndingId last_ending{};
   FileId last_file{};
+  SavedClock clock;
 
   bool operator==(const ServiceRow&) const = default;
 };
@@ -45,6 +47,7 @@ struct Account {
   Timestamp rate_clock;
   Timestamp cpu_window;
   Duration cpu_used{};
+  Duration total_cpu{};
 
   bool operator==(const Account&) const = default;
   [[nodiscard]] Bytes storage() const { return inputs + results; }
@@ -96,6 +99,12 @@ struct Progress {
   bool has_files = false;
   Timestamp running_since;
   EndingId ending{};
+  // The time up to which `waited` is counted. For a queued job, that is when it entered the queue.
+  Timestamp counted_until;
+  Duration waited{};
+  Duration total_cpu{};
+
+  void count_wait_until(Timestamp time);
 };
 
 struct JobRow {
@@ -113,7 +122,7 @@ struct JobRow {
 #define CORDON_STORED_JOB_COLUMNS                                                                                \
   "id, tenant, batch, pool, plugin, priority, memory, at_most_once, retries, backoff, deadline_span, charge, "   \
   "submitted_at, state, generation, not_before, deadline, blockers, broken, attempts, failures, interruptions, " \
-  "cancelling, has_files, running_since, ending, removed"
+  "cancelling, has_files, running_since, ending, counted_until, waited, total_cpu, removed"
 #define CORDON_JOB_COLUMNS CORDON_STORED_JOB_COLUMNS ", replace_name IS NOT NULL"
 
 struct Log {
@@ -140,6 +149,8 @@ enum class FileRole { output = 0, standard_input = 1, input = 2 };
 
 std::optional<JobRow> find_job(Database& db, JobId id);
 std::optional<Ending> find_ending(Database& db, EndingId id);
+// All of the job's endings, oldest first.
+std::vector<Ending> read_endings(Database& db, const JobRow& job);
 std::optional<Account> find_account(Database& db, const std::string& name);
 std::optional<Batch> find_batch(Database& db, TenantId tenant, const std::string& name);
 // These throw if the row is missing.

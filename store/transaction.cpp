@@ -46,13 +46,15 @@ Transaction::Transaction(const StatePaths& paths) try
     write_file(paths.marker(), "");
     sync_path(paths.root);
   }
-  spool.drop_after(load_service(db).last_file);
+  const ServiceRow stored = load_service(db);
+  clock = ServiceClock(stored.clock);
+  spool.drop_after(stored.last_file);
   reserve.refill();
 } catch (const Error& failure) {
   throw error(failure.code, "cannot use {}, and left it as it is: {}", paths.database().string(), failure.what());
 }
 
-void Transaction::begin(Timestamp time) {
+void Transaction::begin(Moment time) {
   now_ = time;
   changes_ = {.disk = reserve.measure()};
   // What is in the log may need as much room again, when it is copied into the database.
@@ -68,6 +70,7 @@ void Transaction::begin(Timestamp time) {
 }
 
 Changes Transaction::commit() {
+  note_time();
   write_counters();
   changes_.service = service_;
   for (const auto& [id, row] : accounts_) changes_.accounts.push_back(row.current);
@@ -84,6 +87,14 @@ Changes Transaction::commit() {
       log_->after_commit(is_set(changes_.disk.free) ? WriteAheadLog::Space::enough : WriteAheadLog::Space::none);
   changes_.truncation_pending = log_->truncation_pending();
   return std::move(changes_);
+}
+
+// A step is saved at once. The time alone is not worth a commit, nor a page of every commit.
+void Transaction::note_time() {
+  const SavedClock current{now_.wall - now_.service, now_.service};
+  const bool stepped = std::chrono::abs(current.wall_lead - service_.clock.wall_lead) > 100ms;
+  const bool writing = db.total_changes() != changes_before_;
+  if (stepped || (writing && current.last_time > service_.clock.last_time + 1s)) service_.clock = current;
 }
 
 void Transaction::roll_back() {
@@ -146,13 +157,17 @@ void Transaction::forget_idle_tenants(Timestamp since) {
 
 void Transaction::write_counters() {
   if (take_change(stored_service_, service_)) {
-    db.run("UPDATE service SET (paused, draining, last_job, last_ending, last_file) = (?, ?, ?, ?, ?)", service_);
+    db.run(
+        "UPDATE service SET (paused, draining, last_job, last_ending, last_file, wall_lead, last_time) = (?, ?, ?, ?, "
+        "?, ?, ?)",
+        service_);
   }
   for (auto& [id, row] : accounts_) {
     if (!take_change(row.stored, row.current)) continue;
     db.run(
         "UPDATE tenants SET (queued, running, succeeded, failed, cancelled, input_bytes, result_bytes, row_count,"
-        " rate_clock, cpu_window, cpu_used) = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13) WHERE id = ?1",
+        " rate_clock, cpu_window, cpu_used, total_cpu) = (?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14) WHERE "
+        "id = ?1",
         row.current);
   }
   for (auto& [id, row] : batches_) {

@@ -19,7 +19,7 @@ class Transaction {
   // Opens the database, and throws if it cannot be used.
   explicit Transaction(const StatePaths& paths);
 
-  void begin(Timestamp time);
+  void begin(Moment time);
   Changes commit();
   void roll_back();
   // Frees space after a commit has found the disk full `failures` times. False if none is left for that use.
@@ -49,12 +49,19 @@ class Transaction {
   // Writes the changed counters to their rows, so that SQL sees them.
   void write_counters();
   void note_garbage() { changes_.garbage = true; }
-  [[nodiscard]] Timestamp now() const { return now_; }
+  // The service time at which the transaction began.
+  [[nodiscard]] Timestamp now() const { return now_.service; }
+  [[nodiscard]] Timestamp wall_now() const { return now_.wall; }
+  // For a moment ago. The result is never in the future.
+  [[nodiscard]] Timestamp to_service_time(Timestamp wall) const {
+    return now_.service - std::max(now_.wall - wall, Duration::zero());
+  }
   [[nodiscard]] const DiskSpace& disk() const { return changes_.disk; }
 
   Reserve reserve;
   Database db;
   Spool spool;
+  ServiceClock clock;
   std::minstd_rand random{std::random_device()()};
 
  private:
@@ -65,10 +72,12 @@ class Transaction {
     Row current;
   };
 
+  void note_time();
+
   std::optional<WriteAheadLog> log_;
   Bytes deleted_;
   std::int64_t changes_before_ = 0;
-  Timestamp now_;
+  Moment now_;
   Changes changes_;
   ServiceRow service_;
   ServiceRow stored_service_;

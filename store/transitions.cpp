@@ -16,7 +16,8 @@ constexpr Duration longest_backoff = 1h;
 void save(Transaction& tx, const JobRow& job) {
   tx.db.run(
       "UPDATE jobs SET (state, generation, not_before, deadline, blockers, broken, attempts, failures, interruptions,"
-      " cancelling, has_files, running_since, ending) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
+      " cancelling, has_files, running_since, ending, counted_until, waited, total_cpu)"
+      " = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
       job.progress, job.id);
 }
 
@@ -42,6 +43,17 @@ void start(Transaction& tx, JobRow& job, Timestamp at) {
   set_state(tx, job, State::running);
   ++job.progress.attempts;
   job.progress.running_since = at;
+  job.progress.count_wait_until(tx.to_service_time(at));
+}
+
+void add_to_totals(Transaction& tx, JobRow& job, const Attempt& attempt) {
+  auto& progress = job.progress;
+  // A start that was recorded first is earlier than the real one.
+  if (is_set(attempt.started_at)) progress.count_wait_until(tx.to_service_time(attempt.started_at));
+  progress.counted_until = std::max(progress.counted_until,
+                                    is_set(attempt.finished_at) ? tx.to_service_time(attempt.finished_at) : tx.now());
+  progress.total_cpu += attempt.outcome.cpu_time;
+  charge_cpu(tx.account(job.tenant), attempt.cpu_period, attempt.outcome.cpu_time, tx.now());
 }
 
 Log keep_log(Transaction& tx, TenantId tenant, const Content& log) {
@@ -55,11 +67,11 @@ void record_ending(Transaction& tx, JobRow& job, const Attempt& attempt, const O
   const EndingId id = next_id(tx.service().last_ending);
   const Log out = keep_log(tx, job.tenant, attempt.standard_output);
   const Log err = keep_log(tx, job.tenant, attempt.standard_error);
-  tx.db.run("INSERT INTO endings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", id,
-            job.id, job.batch, job.progress.ending, ran ? job.progress.attempts : 0,
+  tx.db.run("INSERT INTO endings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            id, job.id, job.batch, job.progress.ending, ran ? job.progress.attempts : 0,
             ran && is_set(attempt.started_at) ? attempt.started_at : job.progress.running_since,
-            is_set(attempt.finished_at) ? attempt.finished_at : tx.now(), attempt.plugin_version, outcome, out, err,
-            Blob{attempt.standard_output.bytes}, Blob{attempt.standard_error.bytes});
+            is_set(attempt.finished_at) ? attempt.finished_at : tx.wall_now(), attempt.plugin_version, outcome, out,
+            err, Blob{attempt.standard_output.bytes}, Blob{attempt.standard_error.bytes}, tx.now());
   job.progress.ending = id;
 }
 
@@ -90,6 +102,7 @@ class Finisher {
 
   void finish_unstarted(JobRow& job, Reason reason, std::string message) {
     const Outcome outcome{.reason = reason, .message = std::move(message)};
+    job.progress.count_wait_until(tx_.now());
     record_ending(tx_, job, {}, outcome);
     finish(job, outcome);
   }
@@ -174,6 +187,7 @@ std::optional<Timestamp> next_attempt(Transaction& tx, JobRow& job, const Attemp
 void queue_for_retry(Transaction& tx, JobRow& job) {
   auto& progress = job.progress;
   progress.failures = progress.interruptions = 0;
+  progress.counted_until = tx.now();
   if (is_set(job.terms.deadline_span)) progress.deadline = tx.now() + job.terms.deadline_span;
   requeue(tx, job, tx.now());
 }
@@ -222,10 +236,9 @@ void end_attempt(Transaction& tx, const Attempt& attempt) {
   auto found = job_in_generation(tx, attempt.generation);
   if (!found) return;
   JobRow& job = *found;
-  if (job.progress.state == State::queued) start(tx, job, is_set(attempt.started_at) ? attempt.started_at : tx.now());
-  if (is_set(attempt.cpu_period)) {
-    charge_cpu(tx.account(job.tenant), attempt.cpu_period, attempt.outcome.cpu_time, tx.now());
-  }
+  if (job.progress.state == State::queued)
+    start(tx, job, is_set(attempt.started_at) ? attempt.started_at : tx.wall_now());
+  add_to_totals(tx, job, attempt);
   if (job.progress.has_files && job.progress.attempts > 1) detach_outputs(tx, job.tenant, job.id);
   attach_outputs(tx, job, attempt.outputs);
   job.progress.has_files = job.progress.has_files || !attempt.outputs.empty();

@@ -18,7 +18,7 @@ struct Generation {
 
 struct Attempt {
   Generation generation;
-  // The times are not set if the attempt was lost in a crash.
+  // The times are the wall clock's, and are not set if the attempt was lost in a crash.
   Timestamp started_at;
   Timestamp finished_at;
   std::string plugin_version;
@@ -28,7 +28,7 @@ struct Attempt {
   Content standard_output;
   Content standard_error;
   std::vector<JobFile> outputs;
-  // The period of the tenant's cpu_budget.
+  // The period of the tenant's cpu_budget, if it has one.
   Duration cpu_period{};
 };
 

@@ -93,7 +93,7 @@ void Writer::commit(std::vector<Write> group) {
 Changes Writer::apply_and_commit(std::vector<Write>& group) {
   // A write that fails in a way it did not foresee may be half done. It is left out, and the others are done again.
   std::vector<bool> left_out(group.size());
-  transaction_.begin(wall_now());
+  transaction_.begin(transaction_.clock.read());
   for (std::size_t next = 0; next < group.size();) {
     const auto index = next++;
     if (left_out[index]) continue;
@@ -108,7 +108,7 @@ Changes Writer::apply_and_commit(std::vector<Write>& group) {
       if (foreseen) continue;
       left_out[index] = true;
       transaction_.roll_back();
-      transaction_.begin(wall_now());
+      transaction_.begin(transaction_.clock.read());
       next = 0;
     }
   }

@@ -27,3 +27,23 @@ CREATE TABLE batch_lines (
 CREATE INDEX current_lines_by_slot ON batch_lines (batch, slot) WHERE NOT superseded;
 CREATE INDEX current_lines_by_file ON batch_lines (batch, file, last_run, line) WHERE NOT superseded;
 CREATE INDEX superseded_lines ON batch_lines (batch) WHERE superseded;
+
+-- Service time ignores steps of the wall clock; see store/clock.hpp. Version 1 had the wall clock alone, so the two
+-- begin equal. From here on, submitted_at, running_since, started_at, finished_at and a deadline with no deadline_span
+-- are on the wall clock, and all other times are service time.
+ALTER TABLE service ADD COLUMN wall_lead INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE service ADD COLUMN last_time INTEGER NOT NULL DEFAULT 0;
+-- Retention counts from recorded_at, or from finished_at in a row of version 1.
+ALTER TABLE endings ADD COLUMN recorded_at INTEGER NOT NULL DEFAULT 0;
+
+-- A job's time in the queue up to counted_until, and the CPU time of all its attempts. In a row of version 1 all three
+-- are 0, and are worked out from its endings when it is read.
+ALTER TABLE jobs ADD COLUMN counted_until INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN waited INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN total_cpu INTEGER NOT NULL DEFAULT 0;
+
+-- The CPU time of all the tenant's attempts, with or without a cpu_budget.
+ALTER TABLE tenants ADD COLUMN total_cpu INTEGER NOT NULL DEFAULT 0;
+UPDATE tenants SET total_cpu = used.cpu
+FROM (SELECT tenant, sum(cpu_time) AS cpu FROM endings CROSS JOIN jobs ON jobs.id = job GROUP BY tenant) AS used
+WHERE used.tenant = tenants.id;

@@ -58,6 +58,9 @@ constexpr auto store_rules = std::to_array<Rule>({
      "SELECT id FROM jobs LEFT JOIN (SELECT job, count(*) AS n, max(attempt) AS last FROM endings WHERE attempt != 0"
      " GROUP BY job) ON job = id WHERE NOT removed"
      " AND (ifnull(n, 0), ifnull(last, 0)) != (attempts - (state = 1), attempts - (state = 1))"},
+    {"a job's CPU time is that of its attempts",
+     "SELECT id FROM jobs JOIN (SELECT job, sum(cpu_time) AS cpu FROM endings GROUP BY job) ON job = id"
+     " WHERE NOT removed AND counted_until != 0 AND total_cpu != cpu"},
     {"no row outlives its job",
      "SELECT job FROM endings EXCEPT SELECT id FROM jobs UNION SELECT * FROM (SELECT job FROM labels"
      " UNION SELECT job FROM job_files WHERE role != 0"

@@ -38,6 +38,8 @@ bool says_the_same(const json::value& then, const json::value& now) {
   if (then.is_double() && now.is_double()) return std::abs(then.get_double() - now.get_double()) < 1e-6;
   if (!then.is_object() || !now.is_object()) return then == now;
   return std::ranges::all_of(then.get_object(), [&](const auto& member) {
+    // Version 1 counted earlier attempts as waiting. check_totals() has the right value.
+    if (member.key() == "wait_ms" && then.at("attempts") == 2) return true;
     const auto* found = now.get_object().if_contains(member.key());
     return found != nullptr && says_the_same(member.value(), *found);
   });
@@ -122,6 +124,24 @@ json::value unpack_fixture(std::int64_t version, const std::filesystem::path& fo
   return parse_json(read_file(folder / "expected.json"));
 }
 
+// Job 2 had two attempts.
+void check_totals(const Service& service, const json::value& answers) {
+  const auto& before = answers.at("/v1/jobs/2").at(1);
+  const auto& attempts = answers.at("/v1/jobs/2/attempts").at(1).at("attempts");
+  const auto time_of = [](const json::value& object, const char* field) {
+    return parse_timestamp(object.at(field).as_string());
+  };
+  const auto waited = time_of(attempts.at(0), "started_at") - time_of(before, "submitted_at") +
+                      (time_of(attempts.at(1), "started_at") - time_of(attempts.at(0), "finished_at"));
+  const auto cpu = attempts.at(0).at("cpu_ms").as_double() + attempts.at(1).at("cpu_ms").as_double();
+  const auto job = service.record(2);
+  CHECK(job.at("wait_ms").as_double() == Approx(waited / 1.0ms).margin(2));
+  CHECK(job.at("wait_ms").as_double() <=
+        before.at("wait_ms").as_double() - attempts.at(0).at("run_ms").as_double() / 2);
+  CHECK(job.at("total_cpu_ms").as_double() == Approx(cpu));
+  CHECK(service.status().at("tenants").at(0).at("cpu_used_ms").to_number<double>() > cpu);
+}
+
 void check_opens_whole(const std::filesystem::path& state_dir, const json::value& expected) {
   Service service(ServiceOptions{.config = keep_for_ever, .workers = 1, .state_dir = state_dir});
   for (const auto& then : expected.at("answers").as_object()) {
@@ -129,6 +149,7 @@ void check_opens_whole(const std::filesystem::path& state_dir, const json::value
     INFO(then.key() << '\n' << then.value() << '\n' << now);
     CHECK(says_the_same(then.value(), now));
   }
+  check_totals(service, expected.at("answers"));
   for (const auto& job : expected.at("keyed").as_object()) CHECK(job.value() == service.submit(job.key(), as_shop));
   service.http("PUT", "/v1/batches/nightly", "{}", as_shop);
   const auto rerun = service.http("POST", "/v1/jobs/bulk?batch=nightly&last=true", batch_item, as_shop);

@@ -18,13 +18,13 @@ void demand_of(JobId job, bool holds, std::string_view statement) {
 Simulation::Simulation() : lock_(store::lock_state_folder(paths_)) { crash(); }
 
 void Simulation::commit(const std::function<void(store::Transaction&)>& work) {
-  tx_->begin(model.now);
+  tx_->begin({model.now, model.now});
   work(*tx_);
   apply(tx_->commit());
 }
 
 void Simulation::fail_to_commit(const std::function<void(store::Transaction&)>& work) {
-  tx_->begin(model.now);
+  tx_->begin({model.now, model.now});
   work(*tx_);
   tx_->roll_back();
 }
@@ -43,7 +43,7 @@ void Simulation::crash() {
   tx_.emplace(paths_);
   // The power is never cut here, and syncing would take most of the time.
   tx_->db.execute("PRAGMA synchronous = OFF");
-  store::recover(*tx_, model.now, [this](const store::Changes& changes) { apply(changes); });
+  store::recover(*tx_, {model.now, model.now}, [this](const store::Changes& changes) { apply(changes); });
 }
 
 void Simulation::apply(const store::Changes& changes) {

@@ -165,7 +165,7 @@ class Interleaving final : JobTracker::Environment {
     store::Write write = std::move(*next);
     writes_.erase(next);
     std::optional<store::Changes> changes;
-    tx_.begin(wall_now());
+    tx_.begin(tx_.clock.read());
     try {
       write.apply(tx_);
       if (write.purpose != store::Purpose::result && dice_.one_in(20))

@@ -9,9 +9,26 @@ namespace cordon::cli {
 namespace {
 
 constexpr std::size_t default_table_rows = 20;
-constexpr auto export_columns = std::to_array<std::string_view>(
-    {"id", "tenant", "key", "batch", "labels", "command", "state", "reason", "message", "exit_code", "signal",
-     "attempts", "submitted_at", "started_at", "finished_at", "wait_ms", "run_ms", "cpu_ms", "peak_memory_bytes"});
+constexpr auto export_columns = std::to_array<std::string_view>({"id",
+                                                                 "tenant",
+                                                                 "key",
+                                                                 "batch",
+                                                                 "labels",
+                                                                 "command",
+                                                                 "state",
+                                                                 "reason",
+                                                                 "message",
+                                                                 "exit_code",
+                                                                 "signal",
+                                                                 "attempts",
+                                                                 "submitted_at",
+                                                                 "started_at",
+                                                                 "finished_at",
+                                                                 "wait_ms",
+                                                                 "run_ms",
+                                                                 "cpu_ms",
+                                                                 "peak_memory_bytes",
+                                                                 "total_cpu_ms"});
 
 Options list_options() {
   return Options{{"limit", "N", fmt::format("The newest N, newest first (default {} in a table)", default_table_rows)},

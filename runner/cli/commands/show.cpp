@@ -33,6 +33,7 @@ void print_record(const client::Record& record, const json::object& fields) {
       {"Waited", "wait_ms"},
       {"Ran", "run_ms"},
       {"CPU time", "cpu_ms"},
+      {"Total CPU", "total_cpu_ms"},
       {"Peak memory", "peak_memory_bytes"},
       {"Stdout", "stdout_bytes"},
       {"Stderr", "stderr_bytes"},
@@ -42,6 +43,7 @@ void print_record(const client::Record& record, const json::object& fields) {
   table.add({"Job", cell(fields, "id")});
   table.add({"Command", client::describe_work(fields)});
   for (const auto& [title, field] : rows) {
+    if (std::string_view(field) == "total_cpu_ms" && fields.at("attempts") == 1) continue;
     if (auto text = cell(fields, field); text != "-") table.add({std::string(title), std::move(text)});
   }
   for (const auto& output : record.outputs) {

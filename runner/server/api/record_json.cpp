@@ -43,6 +43,7 @@ JsonObject record_json(const store::Record& record, std::string_view waiting_for
   const store::JobRow& job = record.job;
   const store::Ending& ending = record.ending ? *record.ending : not_ended;
   const Timestamp started = record.ending ? ending.started_at : job.progress.running_since;
+  const bool has_ended_attempt = job.progress.attempts > (job.progress.state == State::running ? 1 : 0);
   JsonObject object;
   object.text.reserve(usual_record_size);
   object.add({{"id", job.id},
@@ -61,7 +62,8 @@ JsonObject record_json(const store::Record& record, std::string_view waiting_for
               {"attempts", job.progress.attempts},
               {"submitted_at", unless_zero(job.submitted_at)},
               {"started_at", unless_zero(started)},
-              {"wait_ms", only_if(store::is_set(started), started - job.submitted_at)}});
+              {"wait_ms", only_if(store::is_set(started), job.progress.waited)},
+              {"total_cpu_ms", only_if(has_ended_attempt, job.progress.total_cpu)}});
   add_outcome(object, ending, job.progress.state == State::failed);
   object.add({{"outputs", std::views::transform(record.outputs, output_json)},
               {"files_left", unless_empty(ending.outcome.files_left)}});

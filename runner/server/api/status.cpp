@@ -25,7 +25,7 @@ JsonObject tenant_json(Supervisor& supervisor, const store::Account& account) {
             {"max_memory_bytes", unless_zero(config.max_memory)},
             {"storage_bytes", account.storage()},
             {"max_storage_bytes", unless_zero(config.quota.max_storage)},
-            {"cpu_used_ms", store::cpu_used(account, period, wall_now()) / 1ms},
+            {"cpu_used_ms", store::cpu_used(account, period, supervisor.counters().clock.now()) / 1ms},
             {"cpu_budget_ms", unless_zero(budget / 1ms)}});
 }
 

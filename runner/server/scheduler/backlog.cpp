@@ -39,6 +39,15 @@ void Backlog::hold(JobId id, int change, Instant now) {
   if (const Entry* entry = find(id)) add(entry->class_queue->job_class, Job(entry->job), now);
 }
 
+void Backlog::move_wall_deadlines(Duration change) {
+  for (auto& [id, entry] : entries_) {
+    if (!entry.job.deadline_follows_wall) continue;
+    timers_.erase({timer_of(entry), id});
+    entry.job.deadline += change;
+    timers_.emplace(timer_of(entry), id);
+  }
+}
+
 Job Backlog::take_first(ClassQueue& class_queue) {
   Job job = class_queue.first().job;
   if (class_queue.starts_to_record_first > 0) {

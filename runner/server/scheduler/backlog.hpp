@@ -122,6 +122,7 @@ class Backlog {
   bool remove(JobId id);
   // Adds to the holds on a job, which need not be here. A job is not ready while it has any.
   void hold(JobId id, int change, Instant now);
+  void move_wall_deadlines(Duration change);
   Job take_first(ClassQueue& class_queue);
   // Readies the jobs whose time has come, and drops and returns those whose deadline has.
   std::vector<Job> advance(Instant now);

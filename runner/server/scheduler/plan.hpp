@@ -31,6 +31,8 @@ struct Job {
   bool record_start_first = false;
   // It has no files, and little text.
   bool small = false;
+  // The deadline was given as a time, not as a duration.
+  bool deadline_follows_wall = false;
   Instant not_before;
   Instant deadline = never;
 };

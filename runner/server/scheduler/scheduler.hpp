@@ -27,6 +27,7 @@ class Scheduler {
   void set_stopped(bool stopped);
   // Gives paused plugins a fresh chance, since they may have been mended.
   void reset_breakers();
+  void move_wall_deadlines(Duration change) { backlog_.move_wall_deadlines(change); }
 
   // For that many jobs of each class that is here.
   void record_next_starts_first(std::int64_t count);

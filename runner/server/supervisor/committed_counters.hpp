@@ -15,6 +15,8 @@ struct CommittedCounters {
   std::map<std::string, std::int64_t, std::less<>> queued_by_pool;
   store::ServiceRow service;
   store::DiskSpace disk;
+  // The clock of the accounts' times.
+  store::ServiceClock clock;
 
   void update(const store::Changes& changes) {
     for (const auto& name : changes.forgotten_tenants) {

@@ -6,20 +6,13 @@ namespace {
 // A store that cannot be read must not be tried again in a tight loop.
 constexpr Duration pause_after_failed_load = 1s;
 
-// The offset between the clocks changes only when the wall clock is stepped. It is kept while it fits a new reading,
-// so that the jitter of reading two clocks cannot reorder a worker's times.
-Timestamp to_wall(Instant time) {
-  thread_local Duration offset{};
-  const auto before = steady_now().time_since_epoch() - 1us;
-  const auto wall = wall_now().time_since_epoch();
-  offset = std::clamp(offset, wall - (steady_now().time_since_epoch() + 1us), wall - before);
-  return Timestamp(time.time_since_epoch() + offset);
-}
+// Nothing announces a step of the wall clock, so it is read this often while a deadline depends on it.
+constexpr Duration wall_clock_interval = 500ms;
 
 bool uses_up_quota(const CommittedCounters& counters, const std::string& tenant, const store::Quota& quota,
                    const wire::Finished& job) {
   if (!store::is_set(quota.cpu_budget.period) && !store::is_set(quota.max_storage)) return false;
-  const auto now = wall_now();
+  const auto now = counters.clock.now();
   auto account = counters.account(tenant);
   store::charge_cpu(account, quota.cpu_budget.period, job.outcome.cpu_time, now);
   account.results += job.standard_output.size + job.standard_error.size;
@@ -47,6 +40,7 @@ Instant JobTracker::advance() {
     waiting_writes_.erase(each);
   }
 
+  if (has_wall_deadlines_) follow_wall_clock();
   const auto now = environment_.now();
   bool all_available = true;
   scheduler_.set_stopped(halted_ || recorder_.overloaded());
@@ -76,6 +70,8 @@ Instant JobTracker::advance() {
       next = std::min(next, first.job.deadline);
     }
   }
+  if (next == scheduling::never && !has_jobs()) has_wall_deadlines_ = false;
+  if (has_wall_deadlines_) next = std::min(next, now + wall_clock_interval);
   // A spare worker means that there is CPU for a commit, and perhaps a job that waits for one of these results.
   if (spare_worker && recorder_.has_results() && !(has_jobs() && scheduler_.has_ready_jobs())) recorder_.hurry();
   if (!has_jobs()) context_.watchers.notify(Topic::service);
@@ -83,11 +79,10 @@ Instant JobTracker::advance() {
 }
 
 void JobTracker::on_commit(const store::Changes& changes) {
-  const auto wall = wall_now();
   const auto now = environment_.now();
   for (const auto& event : changes.events) {
     if (const auto* queued = std::get_if<store::Queued>(&event)) {
-      enqueue(*queued, wall, now);
+      enqueue(*queued, now);
     } else if (const auto* ended = std::get_if<store::Ended>(&event); ended != nullptr && ended->was_queued) {
       scheduler_.remove(ended->job);
     } else if (const auto* wanted = std::get_if<store::StopWanted>(&event)) {
@@ -103,12 +98,32 @@ void JobTracker::on_commit(const store::Changes& changes) {
   environment_.wake();
 }
 
-// The store's times are the wall clock's, so that they outlast a restart. From here on they are monotonic.
-void JobTracker::enqueue(const store::Queued& queued, Timestamp wall, Instant now) {
+void JobTracker::follow_wall_clock() {
+  const auto offset = store::wall_offset();
+  const auto step = offset - wall_offset_;
+  if (std::chrono::abs(step) < 1ms) return;
+  wall_offset_ = offset;
+  scheduler_.move_wall_deadlines(-step);
+  for (auto& worker : workers_) {
+    for (auto& assigned : worker.jobs) {
+      if (assigned.job.deadline_follows_wall) assigned.job.deadline -= step;
+    }
+  }
+}
+
+// The store's times outlast a restart. From here on they are the monotonic clock's.
+void JobTracker::enqueue(const store::Queued& queued, Instant now) {
   const store::JobRow& row = queued.job;
+  const bool follows_wall = store::is_set(row.progress.deadline) && !store::is_set(row.terms.deadline_span);
+  has_wall_deadlines_ = has_wall_deadlines_ || follows_wall;
+  const Timestamp service_now = context_.counters.clock.now();
+  const Timestamp deadline_now = follows_wall ? Timestamp(steady_now().time_since_epoch() + wall_offset_) : service_now;
   // Timers count nanoseconds, which overflow in 292 years.
-  const auto monotonic = [&](Timestamp time) { return now + std::min<Duration>(time - wall, std::chrono::years(100)); };
-  const bool delayed = store::is_set(row.progress.not_before);
+  const auto monotonic = [&](Duration ahead) { return now + std::min<Duration>(ahead, std::chrono::years(100)); };
+  // A row of schema version 1 may have no `counted_until`.
+  const Timestamp entered = store::is_set(row.progress.counted_until) ? row.progress.counted_until : row.submitted_at;
+  const Timestamp ready =
+      store::is_set(row.progress.not_before) ? row.progress.not_before : std::min(entered, service_now);
   const scheduling::Job job{
       .id = row.id,
       .generation = row.progress.generation,
@@ -117,8 +132,10 @@ void JobTracker::enqueue(const store::Queued& queued, Timestamp wall, Instant no
       // A job that was interrupted may be what causes the crashes, so each of its starts must count.
       .record_start_first = row.terms.at_most_once || row.replaceable || row.progress.interruptions > 0,
       .small = !row.progress.has_files && row.terms.charge <= 16_KiB,
-      .not_before = delayed ? monotonic(row.progress.not_before) : std::min(monotonic(row.submitted_at), now),
-      .deadline = store::is_set(row.progress.deadline) ? monotonic(row.progress.deadline) : scheduling::never};
+      .deadline_follows_wall = follows_wall,
+      .not_before = monotonic(ready - service_now),
+      .deadline =
+          store::is_set(row.progress.deadline) ? monotonic(row.progress.deadline - deadline_now) : scheduling::never};
   scheduler_.add({queued.tenant, row.terms.pool, row.terms.plugin, std::to_underlying(row.batch), row.terms.memory},
                  job, now);
   none_can_start_ = false;
@@ -134,7 +151,7 @@ void JobTracker::assign(Worker& worker, scheduling::Grant& grant) {
   auto& assigned = worker.jobs.back();
   assigned.stage = Stage::recording_start;
   environment_.submit({.apply = [generation = assigned.generation()](
-                                    store::Transaction& tx) { store::begin_attempt(tx, generation, tx.now()); },
+                                    store::Transaction& tx) { store::begin_attempt(tx, generation, tx.wall_now()); },
                        .done =
                            [this, &worker](const std::exception_ptr& failure) {
                              worker.jobs.back().stage = Stage::loading;
@@ -209,7 +226,7 @@ void JobTracker::on_report(Slot slot, wire::Report& report) {
     assigned->stage = Stage::running;
     assigned->started = started->at;
     if (!assigned->job.record_start_first)
-      recorder_.started({assigned->generation(), to_wall(started->at)}, worker.job_class);
+      recorder_.started({assigned->generation(), store::to_wall(started->at)}, worker.job_class);
   } else if (auto* finished = std::get_if<wire::Finished>(&report)) {
     const auto assigned = find(finished->ticket, Stage::running);
     scheduler_.set_resident(slot, finished->resident_kept);
@@ -273,8 +290,8 @@ void JobTracker::finish(Worker& worker, const JobRef& assigned, wire::Finished f
   if (finished.never_ready) verdict.reason = Reason::start_failed;
   scheduler_.finished(worker.slot, verdict, environment_.now());
   recorder_.finished({.attempt = {.generation = assigned->generation(),
-                                  .started_at = to_wall(ran ? assigned->started : finished.at),
-                                  .finished_at = to_wall(finished.at),
+                                  .started_at = store::to_wall(ran ? assigned->started : finished.at),
+                                  .finished_at = store::to_wall(finished.at),
                                   .plugin_version = assigned->loaded.plugin ? assigned->loaded.plugin->version() : "",
                                   .outcome = std::move(finished.outcome),
                                   .by_shutdown = shutting_down_,

@@ -102,7 +102,9 @@ class JobTracker {
     [[nodiscard]] bool concerns(JobId job) const { return std::ranges::binary_search(jobs, job); }
   };
 
-  void enqueue(const store::Queued& queued, Timestamp wall, Instant now);
+  // After a step of the wall clock, moves the deadlines that were given as times.
+  void follow_wall_clock();
+  void enqueue(const store::Queued& queued, Instant now);
   void assign(Worker& worker, scheduling::Grant& grant);
   void load(Worker& worker, std::size_t count);
   void send_loaded(Worker& worker, std::size_t count, std::vector<LoadedRun> runs);
@@ -124,6 +126,9 @@ class JobTracker {
   std::deque<Worker> workers_;
   std::list<WaitingWrite> waiting_writes_;
   std::uint64_t last_ticket_ = 0;
+  // The offset with which deadlines on the wall clock were turned into the monotonic clock's.
+  Duration wall_offset_ = store::wall_offset();
+  bool has_wall_deadlines_ = false;
   bool halted_ = false;
   bool shutting_down_ = false;
   bool none_can_start_ = false;

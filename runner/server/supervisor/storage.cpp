@@ -33,7 +33,7 @@ Storage::Storage(Loop& loop, store::StatePaths paths)
 
 void Storage::start(Observer observer) {
   observer_ = std::move(observer);
-  store::recover(*transaction_, wall_now(), observer_);
+  store::recover(*transaction_, clock().read(), observer_);
   // The threads inherit this, so that a signal interrupts none of their calls.
   sigset_t all;
   sigset_t before;
@@ -54,6 +54,8 @@ void Storage::start(Observer observer) {
 }
 
 void Storage::close() {
+  // A commit saves a step of the wall clock, which the next supervisor would otherwise take for time that has passed.
+  if (writer_) submit({.apply = [](store::Transaction&) {}, .done = [](const std::exception_ptr&) {}});
   writer_.reset();
   loaders_.reset();
   readers_.reset();

@@ -56,6 +56,7 @@ class Storage {
   // Deletes a staged file or folder, in the background.
   void discard(std::filesystem::path staged);
 
+  [[nodiscard]] store::ServiceClock clock() const { return transaction_->clock; }
   [[nodiscard]] const store::StatePaths& paths() const { return paths_; }
 
  private:

@@ -19,7 +19,7 @@ constexpr std::int64_t starts_recorded_first = 1000;
 Supervisor::Supervisor(Loop& loop, Storage& storage, SharedSettings settings, const sandbox::Host& host)
     : loop_(loop),
       storage_(storage),
-      context_{std::move(settings)},
+      context_{std::move(settings), {.clock = storage.clock()}},
       dispatcher_(std::make_unique<Dispatcher>(loop, context_, storage, host)),
       janitor_(std::make_unique<Janitor>(loop, context_, storage)) {
   dispatcher_->scheduler.set_memory_budget(context_.settings->config.memory_budget);
@@ -112,7 +112,7 @@ void Supervisor::apply_rules(const store::Account& account) {
 
 std::optional<Error> Supervisor::hold_on(const store::Account& account) const {
   return store::check_start(account, context_.settings->config.tenant(account.name).quota, context_.counters.disk,
-                            wall_now());
+                            context_.counters.clock.now());
 }
 
 std::string Supervisor::explain_wait(JobId job) const {
@@ -141,7 +141,7 @@ std::optional<Error> Supervisor::check_room(const store::Submitter& submitter, c
   account.jobs[State::queued] -= started.of_tenant;
   const store::PoolRoom pool{job.terms.pool, counters.queued_in(job.terms.pool) - started.in_pool, job.pool_capacity};
   return store::check_room(account, submitter.quota, counters.service, counters.disk, pool, job.terms.charge,
-                           wall_now());
+                           context_.counters.clock.now());
 }
 
 Task<> Supervisor::write(std::function<void(store::Transaction&)> apply, store::Purpose purpose,
