@@ -1,5 +1,6 @@
 #include "store/recovery.hpp"
 
+#include "store/backup.hpp"
 #include "store/transitions.hpp"
 
 namespace cordon::store {
@@ -14,6 +15,7 @@ Query jobs_in_state(Database& db, TenantId tenant, State state) {
 
 Changes interrupt_running_jobs(Transaction& tx, Moment now) {
   tx.begin(now);
+  if (tx.is_restored()) continue_after_restore(tx);
   std::vector<Generation> generations;
   for (const TenantId tenant : tx.db.all<TenantId>("SELECT id FROM tenants WHERE running > 0")) {
     for (auto rows = jobs_in_state(tx.db, tenant, State::running); rows.step();) {
@@ -43,6 +45,7 @@ Changes interrupt_with_reserve(Transaction& tx, Moment now) {
 
 void recover(Transaction& tx, Moment now, const std::function<void(const Changes&)>& restore) {
   const Changes interrupted = interrupt_with_reserve(tx, now);
+  tx.mark_folder_used();
   const Snapshot snapshot(tx.db);
   Changes whole{.service = interrupted.service, .disk = interrupted.disk, .garbage = true};
   whole.accounts = tx.db.all<Account>("SELECT * FROM tenants");

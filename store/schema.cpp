@@ -37,7 +37,7 @@ std::int64_t check_database(Database& db, Check check) {
   throw error(Code::storage_error, "it is damaged: {}", verdict.value().substr(verdict.value().rfind('\n') + 1));
 }
 
-void open_schema(Database& db, const StatePaths& paths) {
+bool open_schema(Database& db, const StatePaths& paths) {
   std::int64_t version = 0;
   if (db.exists("SELECT 1 FROM sqlite_schema")) {
     const bool large = std::filesystem::file_size(paths.database()) > largest_checked_at_start.size();
@@ -52,6 +52,9 @@ void open_schema(Database& db, const StatePaths& paths) {
     throw error(Code::storage_error, "it has schema version {}, from a newer release; this one knows version {}",
                 version, schema_version);
   }
+  // A backup has no marker, and is not in WAL mode. The marker stays away until the restore is complete.
+  const bool from_backup = version > 0 && db.one<std::string>("PRAGMA journal_mode") != "wal";
+  if (from_backup && std::filesystem::remove(paths.marker())) sync_path(paths.root);
   db.execute("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608");
   if (db.one<std::string>("PRAGMA journal_mode = WAL") != "wal") {
     throw Error(Code::storage_error, "its file system does not support SQLite's write-ahead log");
@@ -62,6 +65,9 @@ void open_schema(Database& db, const StatePaths& paths) {
   // No reader holds up a commit, and a program that writes here must not do so for long.
   db.execute("PRAGMA busy_timeout = 50");
   db.checkpoint_on_close(true);
+  // A crash in the very first start leaves no marker either, and no job.
+  return from_backup ||
+         (!std::filesystem::exists(paths.marker()) && db.exists("SELECT 1 FROM service WHERE last_job > 0"));
 }
 
 }  // namespace cordon::store

@@ -14,6 +14,7 @@ enum class Check { header, quick, full };
 std::int64_t check_database(Database& db, Check check);
 
 // Readies the writing connection, and migrates the database in one transaction. If it throws, nothing has changed.
-void open_schema(Database& db, const StatePaths& paths);
+// Returns whether this is the first start on a restored backup.
+bool open_schema(Database& db, const StatePaths& paths);
 
 }  // namespace cordon::store

@@ -11,7 +11,7 @@ struct StatePaths {
   std::filesystem::path root;
 
   [[nodiscard]] std::filesystem::path database() const { return root / "cordon.db"; }
-  // The marker is created after the database, so that a lost database is not taken for a new one.
+  // The marker is created after the database, so that a lost database is not taken for a new one. A backup has none.
   [[nodiscard]] std::filesystem::path marker() const { return root / "initialised"; }
   [[nodiscard]] std::filesystem::path spool() const { return root / "spool"; }
   // Files on their way into the spool or a sandbox. Emptied at start.

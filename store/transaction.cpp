@@ -37,21 +37,34 @@ bool take_change(Row& stored, const Row& current) {
 }  // namespace
 
 Transaction::Transaction(const StatePaths& paths) try
-    : reserve(paths.reserve()), db(prepare_database(paths, reserve), Access::write), spool(paths.spool()) {
-  open_schema(db, paths);
+    : reserve(paths.reserve()),
+      db(prepare_database(paths, reserve), Access::write),
+      spool(paths.spool()),
+      paths_(paths),
+      restored_(open_schema(db, paths)) {
   log_.emplace(db, paths.database() += "-wal");
   // The names of the database and its log must be on disk before the marker's. SQLite ignores a failure to sync them.
   sync_path(paths.root);
-  if (!std::filesystem::exists(paths.marker())) {
-    write_file(paths.marker(), "");
-    sync_path(paths.root);
-  }
+  if (!restored_) mark_folder_used();
   const ServiceRow stored = load_service(db);
   clock = ServiceClock(stored.clock);
   spool.drop_after(stored.last_file);
   reserve.refill();
 } catch (const Error& failure) {
   throw error(failure.code, "cannot use {}, and left it as it is: {}", paths.database().string(), failure.what());
+}
+
+void Transaction::mark_folder_used() {
+  restored_ = false;
+  if (std::filesystem::exists(paths_.marker())) return;
+  write_file(paths_.marker(), "");
+  try {
+    sync_path(paths_.root);
+  } catch (const Error&) {
+    // A marker that a power cut could take away would make this folder look restored.
+    std::filesystem::remove(paths_.marker());
+    throw;
+  }
 }
 
 void Transaction::begin(Moment time) {

@@ -19,6 +19,10 @@ class Transaction {
   // Opens the database, and throws if it cannot be used.
   explicit Transaction(const StatePaths& paths);
 
+  // The folder is a restored backup until mark_folder_used() is called.
+  [[nodiscard]] bool is_restored() const { return restored_; }
+  void mark_folder_used();
+
   void begin(Moment time);
   Changes commit();
   void roll_back();
@@ -74,6 +78,8 @@ class Transaction {
 
   void note_time();
 
+  StatePaths paths_;
+  bool restored_;
   std::optional<WriteAheadLog> log_;
   Bytes deleted_;
   std::int64_t changes_before_ = 0;

@@ -256,10 +256,14 @@ void end_attempt(Transaction& tx, const Attempt& attempt) {
   finisher.update_dependents();
 }
 
-void expire(Transaction& tx, Generation generation) {
+void fail_queued(Transaction& tx, Generation generation, Reason reason, std::string message) {
   auto job = job_in_generation(tx, generation);
   if (!job || job->progress.state != State::queued) return;
-  end_unstarted(tx, *job, Reason::deadline, "its deadline passed while it was queued; give it a later --deadline");
+  end_unstarted(tx, *job, reason, std::move(message));
+}
+
+void expire(Transaction& tx, Generation generation) {
+  fail_queued(tx, generation, Reason::deadline, "its deadline passed while it was queued; give it a later --deadline");
 }
 
 bool cancel(Transaction& tx, JobId id, std::string_view message) {

@@ -41,6 +41,8 @@ bool begin_attempt(Transaction& tx, Generation generation, Timestamp at);
 void undo_attempt(Transaction& tx, Generation generation);
 // Records the attempt's end, and its start if that is missing. The job then ends, or is queued again.
 void end_attempt(Transaction& tx, const Attempt& attempt);
+// Fails a job that is queued in that generation, without an attempt.
+void fail_queued(Transaction& tx, Generation generation, Reason reason, std::string message);
 // Fails a queued job whose deadline has passed.
 void expire(Transaction& tx, Generation generation);
 

@@ -71,6 +71,49 @@ TEST_CASE("a backup taken while jobs run is restored by the documented steps", "
   CHECK_THAT(service.stdout_of(queued), has(to_hex(sha256(bytes + "!"))));
 }
 
+TEST_CASE("after a restore no id is given out again, and no --at-most-once job runs twice", "[tools]") {
+  Service service;
+  service.http("POST", "/v1/pause");
+  const auto once = service.submit(shell_job("true", R"("at_most_once": true)"));
+  const auto child = service.submit(shell_job("true", fmt::format(R"("at_most_once": true, "after": {})", once)));
+  const auto delayed = service.submit(shell_job("true", R"("at_most_once": true, "delay": "1d")"));
+  const auto ordinary = service.submit(shell_job("true"));
+  REQUIRE(service.cordon({"backup", "cordon.tar"}).status == 0);
+  service.http("POST", "/v1/resume");
+  service.finish(child);
+  auto last = service.submit(shell_job("true"));
+
+  // The second time it is unpacked over the folder of a supervisor that has stopped cleanly.
+  for (const bool emptied : {true, false}) {
+    REQUIRE(service.stop().status == 0);
+    if (emptied) std::filesystem::remove_all(service.state_dir());
+    std::filesystem::create_directory(service.state_dir());
+    REQUIRE(execute({"tar", "-xf", service.files() / "cordon.tar", "-C", service.state_dir()}).status == 0);
+    service.start();
+    CHECK_THAT(service.log(), has("restored backup"));
+    service.http("POST", "/v1/resume");
+    CHECK(service.finish(ordinary).at("state") == "succeeded");
+    for (const auto id : {once, child}) {
+      CHECK(service.finish(id).at("reason") == "interrupted");
+      CHECK(service.record(id).at("attempts") == 0);
+    }
+    CHECK(service.record(delayed).at("state") == "queued");
+    const auto fresh = service.submit(shell_job("true"));
+    CHECK(fresh > std::exchange(last, fresh));
+    CHECK(fresh < 1'000'000'000'000'000);
+  }
+
+  // The next start is an ordinary one.
+  service.http("POST", "/v1/pause");
+  REQUIRE(service.cordon({"retry", std::to_string(once)}).status == 0);
+  service.restart(SIGKILL);
+  service.http("POST", "/v1/resume");
+  CHECK(service.finish(once).at("state") == "succeeded");
+  CHECK(service.record(child).at("state") == "failed");
+  const auto ran = service.cordon({"run", "--json", "--", "true"});
+  CHECK(ran.object().at("id") == last + 1);
+}
+
 TEST_CASE("a backup that fails leaves the one before", "[tools]") {
   const Service service;
   service.finish(service.submit(shell_job("head -c 3000000 /dev/zero")));

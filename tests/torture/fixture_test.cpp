@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/digest.hpp"
+#include "store/backup.hpp"
 #include "store/schema.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/faulty_disk.hpp"
@@ -205,6 +206,36 @@ TEST_CASE("a kill at any write of a migration leaves the old version or the new 
     ++left_old;
   }
   CHECK(left_old > 1);
+}
+
+TEST_CASE("a restored backup of version 1 is taken for one, wherever its first start is killed", "[fixture]") {
+  constexpr std::int64_t at_most_once = 9;
+  const TempDir original;
+  unpack_fixture(1, original.path());
+  // A backup is made so in every version.
+  store::Database source(original / "state/cordon.db", store::Access::read);
+  store::copy_database(source, original / "backup.db");
+  REQUIRE(source.exists("SELECT 1 FROM jobs WHERE id = ? AND at_most_once AND state = 0", at_most_once));
+
+  bool killed = true;
+  for (int call = 1; killed; call += 3) {
+    CAPTURE(call);
+    const TempDir state;
+    std::filesystem::copy(original / "backup.db", state / "cordon.db");
+    std::filesystem::copy(original / "state/spool", state / "spool", std::filesystem::copy_options::recursive);
+    ServiceOptions options{.config = keep_for_ever, .workers = 1, .state_dir = state.path()};
+    auto fatal = options;
+    fatal.environment = kill_at_disk_call(call);
+    try {
+      Service(fatal).stop(SIGKILL);
+      killed = false;
+    } catch (const Error& failure) {
+      REQUIRE_THAT(failure.what(), has("did not start"));
+    }
+    const Service service(options);
+    CHECK(service.record(at_most_once).at("reason") == "interrupted");
+    CHECK(service.submit(shell_job("true")) > 1'000'000'000);
+  }
 }
 
 TEST_CASE("a migration that finds the disk full says so, and succeeds once there is room", "[fixture]") {

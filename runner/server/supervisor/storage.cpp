@@ -33,6 +33,11 @@ Storage::Storage(Loop& loop, store::StatePaths paths)
 
 void Storage::start(Observer observer) {
   observer_ = std::move(observer);
+  if (transaction_->is_restored()) {
+    log::warning(
+        "the state folder is a restored backup: ids jump ahead, and its queued --at-most-once jobs fail as "
+        "interrupted");
+  }
   store::recover(*transaction_, clock().read(), observer_);
   // The threads inherit this, so that a signal interrupts none of their calls.
   sigset_t all;
