@@ -132,7 +132,7 @@ paths:
       - $ref: "#/components/parameters/tenant"
     post:
       operationId: removeJobs
-      summary: Erase the selected finished jobs
+      summary: Delete the selected finished jobs
       parameters:
         - $ref: "#/components/parameters/ids"
         - $ref: "#/components/parameters/key"
@@ -190,7 +190,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     delete:
       operationId: removeJob
-      summary: Erase a finished job
+      summary: Delete a finished job
       responses:
         "200":
           description: How many jobs matched and changed

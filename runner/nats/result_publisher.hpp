@@ -19,15 +19,15 @@ class ResultPublisher {
     publish(job, {encode_failure(reason, cause, label(job))});
   }
 
-  // Reads the ended jobs' contents from the supervisor, and erases those that are recorded. Throws its Error.
+  // Reads the ended jobs' contents from the supervisor, and deletes those that are recorded. Throws its Error.
   void advance() {
     for (; !ended_.empty() && sending_bytes_ < max_sending_bytes; ended_.pop_front()) {
       const auto& [job, record] = ended_.front();
       try {
         auto result = encode_result(queue_.client(), record, label(*job), broker_.max_body());
         const bool is_large = record.logs[0].size + record.logs[1].size > Bytes{} || job->size > small_job;
-        const bool erase = result.is_whole && !options_.keep_local && (is_large || !record.outputs.empty());
-        publish(*job, {std::move(result.body), erase});
+        const bool remove = result.is_whole && !options_.keep_local && (is_large || !record.outputs.empty());
+        publish(*job, {std::move(result.body), remove});
       } catch (const Error& failure) {
         if (failure.code != Code::removed) throw;
         add_failure(*job, Reason::runner_error, failure);
@@ -62,7 +62,7 @@ class ResultPublisher {
 
   static constexpr Bytes max_sending_bytes = 8_MiB;
   static constexpr Duration resend_pause = 250ms;
-  // Erasing makes the supervisor rewrite its journal, so it is done for many jobs at once.
+  // Deleting makes the supervisor rewrite its journal, so it is done for many jobs at once.
   static constexpr Duration erasure_interval = 2s;
   // A smaller job takes no more room than the row that keeps its key.
   static constexpr Bytes small_job = 1_KiB;

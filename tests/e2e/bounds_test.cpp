@@ -105,7 +105,7 @@ TEST_CASE("outputs are stored once for all the jobs after them, and outlive thei
   CHECK(storage() == 5 * 2);
 }
 
-TEST_CASE("removing a job erases its message and its upload, but not one made for the next job", "[bounds]") {
+TEST_CASE("removing a job deletes its message and its upload, but not one made for the next job", "[bounds]") {
   const Service service;
   const auto job = fmt::format(R"({{"command": ["/secret"], "stdin_file": "{}"}})", upload(service, "same"));
   const auto run_and_remove = [&](bool upload_again) {
@@ -143,7 +143,7 @@ TEST_CASE("a client that stops reading a log slows neither the job nor anyone el
   CHECK(stalled.front().receive().body.size() == 50'000'000);
 }
 
-TEST_CASE("remove erases a job's bytes from the disk, and its key lives on", "[bounds]") {
+TEST_CASE("remove deletes a job's bytes from the disk, and its key lives on", "[bounds]") {
   const Service service;
   const std::string secret = "a-secret-that-must-not-linger";
   const auto job =

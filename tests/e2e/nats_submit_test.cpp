@@ -65,7 +65,7 @@ TEST_CASE("submit prints output byte for byte, writes outputs, and fails if a jo
   CHECK(record.at("host") == "alpha");
   CHECK(record.at("tenant") == "my shop.eu");
   CHECK(fleet.run({"result", "a.b *>ü"}).status == 66);
-  eventually("the host has erased what it published",
+  eventually("the host has deleted what it published",
              [&] { return service.status().at("tenants").at(0).at("storage_bytes") == 0; });
 }
 

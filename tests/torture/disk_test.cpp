@@ -120,7 +120,7 @@ TEST_CASE("removing jobs on a full disk makes room for new ones", "[disk]") {
   const SmallDisk disk(64_MiB);
   Service service(ServiceOptions{.state_dir = disk.state_dir()});
   std::vector<std::int64_t> ids(120);
-  // Logs of this size live in the database, so erasing them takes room before it gives any.
+  // Logs of this size live in the database, so deleting them takes room before it gives any.
   for (auto& id : ids) id = service.submit(shell_job("head -c 60000 /dev/zero; head -c 60000 /dev/zero >&2"));
   for (const auto id : ids) service.finish(id);
   service.restart();

@@ -37,7 +37,7 @@ std::string hundred_mixed_jobs(const std::string& file) {
 void run_mixed_jobs(const Service& service, std::int64_t hundreds) {
   constexpr std::int64_t hundreds_at_once = 20;
   for (; hundreds > 0; hundreds -= hundreds_at_once) {
-    // Removing its jobs erases it.
+    // Removing its jobs deletes it.
     const auto upload = service.http("POST", "/v1/files", repeated("soak", 100_KiB)).object();
     const auto hundred = hundred_mixed_jobs(std::string(upload.at("file").as_string()));
     const auto body = repeated(hundred, {std::ssize(hundred) * std::min(hundreds, hundreds_at_once)});

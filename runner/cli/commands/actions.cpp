@@ -52,9 +52,11 @@ extern constexpr Command retry_command{.name = "retry",
                                        .run = retry_jobs};
 
 extern constexpr Command remove_command{.name = "remove",
-                                        .summary = "Erase finished jobs with their logs and files",
+                                        .summary = "Delete finished jobs with their logs and files",
                                         .usage = action_usage,
-                                        .description = "Nothing is erased if one of them has not ended.",
+                                        .description =
+                                            "Nothing is deleted if one of them has not ended. Deleted bytes may stay "
+                                            "on the disk until they are overwritten; encrypt the disk if that matters.",
                                         .examples = "cordon remove 42\ncordon remove --label customer=1017",
                                         .operands = Operands::any,
                                         .options = action_options,
