@@ -13,6 +13,7 @@ Staging::File Staging::create(std::string_view name) {
     auto folder = wire::staging_path(staging_dir_, ticket_);
     checked(::mkdir(folder.c_str(), 0700), "cannot create a folder for the job's results");
     folder_ = std::move(folder);
+    opened_ = open_file(folder_, O_RDONLY | O_DIRECTORY);
     checked(::chown(folder_.c_str(), owner_.user, owner_.group), "cannot give results to the supervisor");
   }
   auto path = fmt::format("{}/{}", folder_, name);
@@ -25,7 +26,7 @@ void Staging::sync() const {
   // Each sync waits for the disk, so many files are quicker synced with their whole file system.
   constexpr std::size_t most_synced_singly = 32;
   if (kept_.size() > most_synced_singly) {
-    checked(::syncfs(open_file(folder_, O_RDONLY).get()), "cannot sync the job's results");
+    checked(::syncfs(opened_.get()), "cannot sync the job's results");
     return;
   }
   for (const auto& path : kept_) sync_path(path);

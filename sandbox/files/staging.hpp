@@ -39,6 +39,8 @@ class Staging {
   wire::Ticket ticket_;
   Owner owner_;
   std::string folder_;
+  // Opened before any result is written, so that syncfs() reports a write error even if another worker saw it first.
+  Fd opened_;
   std::vector<std::string> kept_;
 };
 
