@@ -27,7 +27,7 @@ void migrate(Database& db, std::int64_t from) try {
 
 std::int64_t check_database(Database& db, Check check) {
   if (db.one<std::int64_t>("PRAGMA application_id") != application_id) {
-    throw Error(Code::storage_error, "it is not a Cordon database");
+    throw Error(Code::storage_error, "it is empty, or not a Cordon database");
   }
   const auto version = db.one<std::int64_t>("PRAGMA user_version").value();
   if (check == Check::header || version > schema_version) return version;

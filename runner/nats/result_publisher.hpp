@@ -33,9 +33,9 @@ class ResultPublisher {
         add_failure(*job, Reason::runner_error, failure);
       }
     }
-    if (erasable_.empty()) next_erasure_ = steady_now() + erasure_interval;
-    if (steady_now() < next_erasure_ && erasable_.size() < max_page_jobs && !held_.stopping) return;
-    queue_.act(client::Action::remove, std::exchange(erasable_, {}));
+    if (removable_.empty()) next_removal_ = steady_now() + removal_interval;
+    if (steady_now() < next_removal_ && removable_.size() < max_page_jobs && !held_.stopping) return;
+    queue_.act(client::Action::remove, std::exchange(removable_, {}));
   }
 
   void resend_refused() {
@@ -46,24 +46,24 @@ class ResultPublisher {
   // A job's id is safe to use only while the supervisor is the one that gave it. Unread jobs become ready again.
   void forget_ids() {
     for (const auto& [job, record] : std::exchange(ended_, {})) held_.ready.push_front(job);
-    for (auto& [job, result] : sending_) result.erase_local = false;
-    erasable_.clear();
+    for (auto& [job, result] : sending_) result.remove_local = false;
+    removable_.clear();
   }
 
   [[nodiscard]] bool has_unread_jobs() const { return !ended_.empty(); }
   [[nodiscard]] bool has_backlog() const { return !ended_.empty() || !refused_.empty(); }
-  [[nodiscard]] bool has_jobs_to_erase() const { return !erasable_.empty(); }
+  [[nodiscard]] bool has_jobs_to_remove() const { return !removable_.empty(); }
 
  private:
   struct Unrecorded {
     std::string body;
-    bool erase_local = false;
+    bool remove_local = false;
   };
 
   static constexpr Bytes max_sending_bytes = 8_MiB;
   static constexpr Duration resend_pause = 250ms;
   // Deleting makes the supervisor rewrite its journal, so it is done for many jobs at once.
-  static constexpr Duration erasure_interval = 2s;
+  static constexpr Duration removal_interval = 2s;
   // A smaller job takes no more room than the row that keeps its key.
   static constexpr Bytes small_job = 1_KiB;
 
@@ -90,7 +90,7 @@ class ResultPublisher {
     }
     const auto result = sending_.extract(&job);
     sending_bytes_ -= size_of(result.mapped().body);
-    if (result.mapped().erase_local) erasable_.push_back(job.id);
+    if (result.mapped().remove_local) removable_.push_back(job.id);
     held_.acknowledge(job);
   }
 
@@ -103,9 +103,9 @@ class ResultPublisher {
   std::map<HeldJob*, Unrecorded> sending_;
   Bytes sending_bytes_;
   std::vector<HeldJob*> refused_;
-  std::vector<JobId> erasable_;
+  std::vector<JobId> removable_;
   Instant next_resend_;
-  Instant next_erasure_;
+  Instant next_removal_;
   RateLimitedWarning warning_;
 };
 

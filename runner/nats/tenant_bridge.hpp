@@ -84,7 +84,7 @@ class TenantBridge {
   [[nodiscard]] Instant next_poll() const { return attached_ ? submitted_.next_poll() : Instant::max(); }
   [[nodiscard]] std::int64_t held() const { return held_.count(); }
   // Whether no job and no handler depends on this object.
-  [[nodiscard]] bool is_idle() const { return held() == 0 && !results_.has_jobs_to_erase() && consumer_.is_idle(); }
+  [[nodiscard]] bool is_idle() const { return held() == 0 && !results_.has_jobs_to_remove() && consumer_.is_idle(); }
 
   // When the stream last had a job of the tenant's.
   Instant last_seen;
