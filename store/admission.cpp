@@ -132,8 +132,7 @@ JobRow insert(Transaction& tx, TenantId tenant, const NewJob& job, BatchId batch
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
             " ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             row.id, tenant, batch, row.terms, row.submitted_at, row.progress, row.removed, TextOrNull{&job.key},
-            TextOrNull{job.key.empty() ? &job.request_id : &none},
-            job.fingerprint.empty() ? std::nullopt : std::optional(Blob{job.fingerprint}),
+            TextOrNull{&job.request_id}, job.fingerprint.empty() ? std::nullopt : std::optional(Blob{job.fingerprint}),
             TextOrNull{is_set(batch) ? &job.item : &none}, TextOrNull{&job.replace_name}, job.command, job.params,
             job.labels, job.spec);
   Account& account = tx.account(tenant);
@@ -150,6 +149,15 @@ Bytes charge_for(const NewJob& job) {
   for (const auto& input : job.inputs) size += size_of(input.name) + small_row_size;
   size += Bytes{small_row_size.count * (std::ssize(job.after) + std::ssize(job.after_any))};
   return beyond_free_text(size);
+}
+
+std::optional<std::string> find_request_id(Database& db, const std::string& tenant, const std::string& prefix) {
+  const auto account = find_account(db, tenant);
+  if (!account) return std::nullopt;
+  const auto first = db.one<std::string>(
+      "SELECT request_id FROM jobs WHERE tenant = ? AND request_id >= ? ORDER BY request_id LIMIT 1", account->id,
+      prefix);
+  return first && first->starts_with(prefix) ? first : std::nullopt;
 }
 
 std::optional<Error> check_draining(const ServiceRow& service) {

@@ -54,6 +54,9 @@ struct Submitter {
   Quota quota;
 };
 
+// The request id of one of the tenant's jobs, if any starts with the prefix.
+std::optional<std::string> find_request_id(Database& db, const std::string& tenant, const std::string& prefix);
+
 std::optional<Error> check_draining(const ServiceRow& service);
 // The refusal for one more job of that size, if there is one.
 std::optional<Error> check_room(const Account& account, const Quota& quota, const ServiceRow& service,

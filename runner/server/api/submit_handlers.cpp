@@ -1,5 +1,6 @@
 #include <boost/json/monotonic_resource.hpp>
 
+#include "base/digest.hpp"
 #include "runner/protocol/api_limits.hpp"
 #include "runner/protocol/frames.hpp"
 #include "runner/protocol/job_checks.hpp"
@@ -20,23 +21,41 @@ JobSpec parse_job_text(std::string_view text) {
   return parse_job(parse_request(text, &memory));
 }
 
-std::string checked_key(std::string_view header, std::string value) {
-  // The header's specification writes a key in quotes, and most clients without.
-  if (value.size() > 2 && value.starts_with('"') && value.ends_with('"')) value = value.substr(1, value.size() - 2);
-  in_context(header, [&] { checks::key(value); });
-  return value;
+// The text of a structured field's string (RFC 8941), given what is between its quotes.
+std::string unescape(std::string_view inside) {
+  std::string text;
+  for (std::size_t i = 0; i < inside.size(); ++i) {
+    const bool escape = inside[i] == '\\' && i + 1 < inside.size() && std::string_view(R"("\)").contains(inside[i + 1]);
+    if (!escape && (inside[i] == '"' || inside[i] == '\\')) {
+      throw Error(Code::invalid, R"(between quotes, write " as \" and \ as \\)");
+    }
+    text += inside[escape ? ++i : i];
+  }
+  return text;
+}
+
+// Empty if the header is absent. The header's specification writes a key in quotes, and most clients without.
+std::string read_key(std::string_view header, const std::optional<std::string>& value) {
+  if (!value) return "";
+  return in_context(header, [&] {
+    const bool in_quotes = value->size() >= 2 && value->starts_with('"') && value->ends_with('"');
+    auto key = in_quotes ? unescape(std::string_view(*value).substr(1, value->size() - 2)) : *value;
+    checks::key(key);
+    return key;
+  });
 }
 
 store::NewJob read_one_job(const Request& request, std::string_view body) {
   const RequestHead& head = request.connection.head();
   JobSpec spec = parse_job_text(body);
   if (head.idempotency_key) {
-    auto key = checked_key("Idempotency-Key", *head.idempotency_key);
+    auto key = read_key("Idempotency-Key", head.idempotency_key);
     if (!spec.key.empty() && spec.key != key) throw Error(Code::invalid, "Idempotency-Key differs from the job's key");
     spec.key = std::move(key);
   }
-  return prepare_job(*request.settings, request.caller.tenant, std::move(spec),
-                     head.request_id ? checked_key("Cordon-Request-Id", *head.request_id) : "");
+  auto request_id = read_key("Cordon-Request-Id", head.request_id);
+  if (!spec.key.empty()) request_id.clear();
+  return prepare_job(*request.settings, request.caller.tenant, std::move(spec), std::move(request_id));
 }
 
 // A job that cannot be a replay needs no look at the store to be refused.
@@ -52,10 +71,38 @@ std::optional<Error> refuse_at_once(const Request& request, const store::Submitt
 struct Bulk {
   std::vector<store::NewJob> jobs;
   std::vector<std::size_t> lines;
+  // From either header. Empty if there is none.
+  std::string key;
+  // What the request ids of the jobs start with: for any request with that key, and for this very request.
+  std::string key_prefix;
+  std::string body_prefix;
 };
 
-Bulk read_bulk(const Request& request, std::string_view body) {
-  Bulk bulk;
+// Gives each job a request id of three parts: digests of the key and of all the jobs, and the job's position. The jobs'
+// rows then remember the request for as long as they remember a key. No header can hold the line end in such an id.
+void give_request_ids(Bulk& bulk, std::string_view batch) {
+  constexpr std::size_t digits = 32;
+  Sha256 whole;
+  whole.update(to_json(batch));
+  for (const auto& job : bulk.jobs) whole.update(job.fingerprint + to_json(job.key) + to_json(job.item));
+  bulk.key_prefix = '\n' + to_hex(sha256(bulk.key)).substr(0, digits);
+  bulk.body_prefix = bulk.key_prefix + to_hex(whole.finish()).substr(0, digits);
+  for (std::size_t i = 0; i < bulk.jobs.size(); ++i) bulk.jobs[i].request_id = bulk.body_prefix + std::to_string(i);
+}
+
+void check_key_unused_or_same(store::Database& db, const std::string& tenant, const Bulk& bulk) {
+  const auto earlier = store::find_request_id(db, tenant, bulk.key_prefix);
+  if (!earlier || earlier->starts_with(bulk.body_prefix)) return;
+  throw error(
+      Code::key_reused,
+      "the key {} belongs to a bulk request with different jobs; send that whole body again, or use another key",
+      quoted(bulk.key));
+}
+
+Bulk read_bulk(const Request& request, std::string_view body, std::string_view batch) {
+  const RequestHead& head = request.connection.head();
+  Bulk bulk{.key = head.idempotency_key ? read_key("Idempotency-Key", head.idempotency_key)
+                                        : read_key("Cordon-Request-Id", head.request_id)};
   for (std::size_t line = 1; !body.empty(); ++line) {
     const auto text = body.substr(0, body.find('\n'));
     body.remove_prefix(std::min(text.size() + 1, body.size()));
@@ -63,13 +110,14 @@ Bulk read_bulk(const Request& request, std::string_view body) {
     if (bulk.jobs.size() == max_bulk_lines)
       throw error(Code::too_large, "a request takes {} jobs at most", max_bulk_lines);
     try {
-      bulk.jobs.push_back(prepare_job(*request.settings, request.caller.tenant, parse_job_text(text)));
+      bulk.jobs.push_back(prepare_job(*request.settings, request.caller.tenant, parse_job_text(text), bulk.key));
       bulk.lines.push_back(line);
     } catch (Error& failure) {
       failure.line = line;
       throw;
     }
   }
+  if (!bulk.key.empty()) give_request_ids(bulk, batch);
   return bulk;
 }
 
@@ -132,7 +180,7 @@ Task<> submit_jobs(Request& request) {
   {
     const auto permit = co_await request.heavy_work.enter();
     Bulk bulk;
-    co_await request.read([&](store::Database&) { bulk = read_bulk(request, body); });
+    co_await request.read([&](store::Database&) { bulk = read_bulk(request, body, batch_name.value_or("")); });
     std::string().swap(body);
     for (std::size_t i = 0; check_only && i < bulk.jobs.size(); ++i) {
       if (!bulk.jobs[i].forbidden) continue;
@@ -143,6 +191,7 @@ Task<> submit_jobs(Request& request) {
       if (!check_only) {
         request.supervisor.check_not_shutting_down();
         co_await request.supervisor.write([&](store::Transaction& tx) {
+          if (!bulk.key.empty()) check_key_unused_or_same(tx.db, submitter.tenant, bulk);
           const auto batch =
               batch_name ? store::require_batch(tx.db, submitter.tenant, *batch_name).id : store::BatchId{};
           admitted = store::admit_all(tx, submitter, bulk.jobs, batch, run);
