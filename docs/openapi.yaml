@@ -5,6 +5,7 @@ info:
   description: >
     HTTP/1.1 on the Unix socket /run/cordon/cordon.sock. The kernel's peer credentials identify the caller.
     api.md explains the requests, and jobs.md the fields of a job. Answers may gain fields.
+    HEAD works wherever GET does.
 servers:
   - url: http://cordon
     description: Any host name, sent to the Unix socket
@@ -21,16 +22,18 @@ paths:
         - {name: Idempotency-Key, in: header, schema: {type: string}, description: "As the field key"}
         - {name: Cordon-Request-Id, in: header, schema: {type: string}, description: "Makes sending again safe without a key"}
         - {name: stream, in: query, schema: {type: boolean}, description: "Answer with the frame submitted, then as streamJob"}
+        - $ref: "#/components/parameters/hold"
+        - $ref: "#/components/parameters/waiting"
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}
       responses:
         "201":
           description: The job is on disk
-          content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}, application/vnd.cordon.frames: {}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}, application/vnd.cordon.frames: {schema: {type: string, format: binary}}}
         "200":
           description: A replay of its key
-          content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}, application/vnd.cordon.frames: {}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/Record"}}, application/vnd.cordon.frames: {schema: {type: string, format: binary}}}
         "400": {$ref: "#/components/responses/BadRequest"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "413": {$ref: "#/components/responses/TooLarge"}
@@ -51,8 +54,8 @@ paths:
         - $ref: "#/components/parameters/all"
         - $ref: "#/components/parameters/all_tenants"
         - {name: order, in: query, schema: {enum: [oldest, newest], default: oldest}, description: "By id"}
-        - {name: after, in: query, schema: {type: integer, minimum: 0}, description: "The next of the page before"}
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: "Jobs in a page"}
+        - {name: after, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "The next of the page before"}
+        - {name: limit, in: query, schema: {type: integer, format: int32, minimum: 1, maximum: 1000, default: 100}, description: "Jobs in a page"}
       responses:
         "200":
           description: A page
@@ -67,6 +70,8 @@ paths:
       operationId: submitJobs
       summary: Submit jobs in order, until one has to wait for room
       parameters:
+        - {name: Idempotency-Key, in: header, schema: {type: string}, description: "Makes sending the same body again safe"}
+        - {name: Cordon-Request-Id, in: header, schema: {type: string}, description: "The same as Idempotency-Key"}
         - {name: batch, in: query, schema: {type: string}, description: "The batch to put them in"}
         - {name: last, in: query, schema: {type: boolean}, description: "End the run if all went in"}
         - $ref: "#/components/parameters/run"
@@ -74,7 +79,7 @@ paths:
         - {name: check, in: query, schema: {type: boolean}, description: "Only check the lines"}
       requestBody:
         description: One Job a line, up to 2,000
-        content: {application/jsonl: {}}
+        content: {application/jsonl: {schema: {type: string, format: binary}}}
       responses:
         "200":
           description: The jobs that went in
@@ -82,6 +87,7 @@ paths:
         "400": {$ref: "#/components/responses/BadRequest"}
         "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/KeyReused"}
         default: {$ref: "#/components/responses/Error"}
   /v1/jobs/cancel:
     parameters:
@@ -207,12 +213,14 @@ paths:
       summary: Follow both logs, then get the record
       parameters:
         - $ref: "#/components/parameters/attempt"
-        - {name: stdout, in: query, schema: {type: integer, minimum: 0}, description: "Bytes to skip"}
-        - {name: stderr, in: query, schema: {type: integer, minimum: 0}, description: "Bytes to skip"}
+        - {name: stdout, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "Bytes to skip"}
+        - {name: stderr, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "Bytes to skip"}
+        - $ref: "#/components/parameters/hold"
+        - $ref: "#/components/parameters/waiting"
       responses:
         "200":
-          description: Frames of the kinds attempt, stdout, stderr and record
-          content: {application/vnd.cordon.frames: {}}
+          description: Frames of the kinds attempt, stdout, stderr, retry, waiting and record
+          content: {application/vnd.cordon.frames: {schema: {type: string, format: binary}}}
         "404": {$ref: "#/components/responses/NotFound"}
         "410": {$ref: "#/components/responses/Removed"}
         default: {$ref: "#/components/responses/Error"}
@@ -230,7 +238,7 @@ paths:
       responses:
         "200":
           description: The bytes so far
-          content: {application/octet-stream: {}}
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
         "404": {$ref: "#/components/responses/NotFound"}
         "410": {$ref: "#/components/responses/Removed"}
         default: {$ref: "#/components/responses/Error"}
@@ -248,7 +256,7 @@ paths:
       responses:
         "200":
           description: The bytes so far
-          content: {application/octet-stream: {}}
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
         "404": {$ref: "#/components/responses/NotFound"}
         "410": {$ref: "#/components/responses/Removed"}
         default: {$ref: "#/components/responses/Error"}
@@ -278,7 +286,7 @@ paths:
       responses:
         "200":
           description: A name and an output frame for each file, and next if there are more
-          content: {application/vnd.cordon.frames: {}}
+          content: {application/vnd.cordon.frames: {schema: {type: string, format: binary}}}
         "404": {$ref: "#/components/responses/NotFound"}
         "410": {$ref: "#/components/responses/Removed"}
         default: {$ref: "#/components/responses/Error"}
@@ -293,7 +301,7 @@ paths:
       responses:
         "200":
           description: The bytes
-          content: {application/octet-stream: {}}
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
         "404": {$ref: "#/components/responses/NotFound"}
         "410": {$ref: "#/components/responses/Removed"}
         default: {$ref: "#/components/responses/Error"}
@@ -334,7 +342,7 @@ paths:
         - $ref: "#/components/parameters/once"
       requestBody:
         required: true
-        content: {application/octet-stream: {}}
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
       responses:
         "201":
           description: The file is on disk
@@ -353,7 +361,7 @@ paths:
       requestBody:
         description: Up to 2,000 frames of the kind file, of up to 64 KiB each
         required: true
-        content: {application/vnd.cordon.frames: {}}
+        content: {application/vnd.cordon.frames: {schema: {type: string, format: binary}}}
       responses:
         "201":
           description: The files are on disk
@@ -417,13 +425,13 @@ paths:
       operationId: getResults
       summary: Get the jobs that ended after a cursor
       parameters:
-        - {name: after, in: query, schema: {type: integer, minimum: 0}, description: "The cursor of the last batch frame"}
+        - {name: after, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "The cursor of the last batch frame"}
         - $ref: "#/components/parameters/wait"
         - {name: output, in: query, schema: {type: boolean}, description: "Add small logs and outputs"}
       responses:
         "200":
           description: Frames of the kinds record, stdout, stderr and output, and last batch
-          content: {application/vnd.cordon.frames: {}}
+          content: {application/vnd.cordon.frames: {schema: {type: string, format: binary}}}
         "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Error"}
   /v1/results:
@@ -438,7 +446,7 @@ paths:
       responses:
         "200":
           description: Frames of the kinds record, stdout, stderr, output and gone
-          content: {application/vnd.cordon.frames: {}}
+          content: {application/vnd.cordon.frames: {schema: {type: string, format: binary}}}
         "400": {$ref: "#/components/responses/BadRequest"}
         default: {$ref: "#/components/responses/Error"}
   /v1/status:
@@ -524,7 +532,7 @@ paths:
       responses:
         "200":
           description: A tar archive
-          content: {application/x-tar: {}}
+          content: {application/x-tar: {schema: {type: string, format: binary}}}
         "403": {$ref: "#/components/responses/Forbidden"}
         default: {$ref: "#/components/responses/Error"}
   /metrics:
@@ -536,20 +544,22 @@ paths:
       responses:
         "200":
           description: Prometheus text
-          content: {text/plain: {}}
+          content: {text/plain: {schema: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
 
 components:
   parameters:
     tenant: {name: Cordon-Tenant, in: header, schema: {type: string}, description: "The tenant to act for"}
-    id: {name: id, in: path, required: true, schema: {type: integer, minimum: 1}}
+    id: {name: id, in: path, required: true, schema: {type: integer, format: int64, minimum: 1}}
     name: {name: name, in: path, required: true, schema: {type: string}}
     wait: {name: wait, in: query, schema: {type: string}, example: 30s, description: "At most 5 minutes count"}
-    attempt: {name: attempt, in: query, schema: {type: integer, minimum: 1}}
-    follow: {name: follow, in: query, schema: {type: boolean}, description: "Go on until the job ends"}
-    offset: {name: offset, in: query, schema: {type: integer, minimum: 0}, description: "Bytes to skip"}
+    attempt: {name: attempt, in: query, schema: {type: integer, format: int32, minimum: 1}}
+    follow: {name: follow, in: query, schema: {type: boolean}, description: "Go on until the job ends, with one attempt's bytes"}
+    hold: {name: hold, in: query, schema: {enum: [stdout, stderr]}, description: "Send this log only for the attempt that is expected to be the last"}
+    waiting: {name: waiting, in: query, schema: {type: boolean}, description: "Send a waiting frame each second while the job is queued"}
+    offset: {name: offset, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "Bytes to skip"}
     once: {name: once, in: query, schema: {type: boolean}, description: "End its hour of grace when a job first names it"}
-    ids: {name: id, in: query, explode: false, schema: {type: array, items: {type: integer}}}
+    ids: {name: id, in: query, explode: false, schema: {type: array, items: {type: integer, format: int64}}}
     key: {name: key, in: query, schema: {type: string}}
     batch: {name: batch, in: query, schema: {type: string}}
     current: {name: current, in: query, schema: {type: boolean}, description: "Leave out superseded jobs"}
@@ -584,12 +594,12 @@ components:
       description: Past a limit on size
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
     KeyReused:
-      description: The key belongs to a different job
+      description: The key belongs to a different job, or bulk request
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
     TryLater:
       description: The same request may pass later
       headers:
-        Retry-After: {required: true, schema: {type: integer}, description: Seconds}
+        Retry-After: {required: true, schema: {type: integer, format: int32}, description: Seconds}
       content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
     Error:
       description: Any other error
@@ -610,21 +620,21 @@ components:
         queue_full, quota_queued, quota_storage, quota_rate, quota_cpu, busy, draining, shutting_down, disk_full,
         storage_error, internal]
     Duration: {type: [string, number], description: "Like 500ms, 30s, 5m, 2h or 7d; a bare number is seconds"}
-    Size: {type: [string, integer], description: "Like 64K, 512M or 2G, in powers of 1024; a bare number is bytes"}
+    Size: {type: [string, integer], format: int64, description: "Like 64K, 512M or 2G, in powers of 1024; a bare number is bytes"}
     Pairs: {type: object, additionalProperties: {type: [string, number, boolean]}}
     FileId: {type: string, pattern: "^[0-9a-f]{64}$", description: "The SHA-256 of the bytes"}
-    JobRef: {type: [integer, string], description: "A number is an id, and a string a key"}
+    JobRef: {type: [integer, string], format: int64, description: "A number is an id, and a string a key"}
     Problem:
       type: object
       required: [status, code, detail]
       properties:
-        status: {type: integer}
+        status: {type: integer, format: int32}
         code: {$ref: "#/components/schemas/Code"}
         detail: {type: string}
         advice: {type: string, description: "The end of detail that says what to do next"}
-        retry_after_ms: {type: integer}
+        retry_after_ms: {type: integer, format: int64}
         waitable: {type: boolean, description: "False if only a person can make room"}
-        line: {type: integer, description: "Of a bulk request, from 1"}
+        line: {type: integer, format: int32, description: "Of a bulk request, from 1"}
     Job:
       type: object
       description: It has either a command or a plugin
@@ -640,9 +650,9 @@ components:
         timeout: {$ref: "#/components/schemas/Duration"}
         stall_timeout: {$ref: "#/components/schemas/Duration"}
         cpu_time: {$ref: "#/components/schemas/Duration"}
-        cpus: {type: number}
+        cpus: {type: number, format: double}
         memory: {$ref: "#/components/schemas/Size"}
-        pids: {type: integer}
+        pids: {type: integer, format: int32}
         disk: {$ref: "#/components/schemas/Size"}
         output_limit: {$ref: "#/components/schemas/Size"}
         deadline: {type: [string, number], description: "A duration from submission, or an RFC 3339 time"}
@@ -653,11 +663,11 @@ components:
         outputs: {type: array, items: {type: string}}
         mounts: {type: array, items: {type: string}}
         network: {type: boolean}
-        priority: {type: integer}
+        priority: {type: integer, format: int32}
         pool: {type: string}
         labels: {$ref: "#/components/schemas/Pairs"}
         delay: {$ref: "#/components/schemas/Duration"}
-        retries: {type: integer}
+        retries: {type: integer, format: int32}
         backoff: {$ref: "#/components/schemas/Duration"}
         at_most_once: {type: boolean}
         after: {type: array, items: {$ref: "#/components/schemas/JobRef"}}
@@ -681,14 +691,14 @@ components:
       properties:
         reason: {anyOf: [{$ref: "#/components/schemas/Reason"}, {type: "null"}]}
         message: {type: [string, "null"]}
-        exit_code: {type: [integer, "null"]}
-        signal: {type: [integer, "null"]}
+        exit_code: {type: [integer, "null"], format: int32}
+        signal: {type: [integer, "null"], format: int32}
         syscall: {type: [string, "null"]}
-        run_ms: {type: [number, "null"]}
-        cpu_ms: {type: [number, "null"]}
-        peak_memory_bytes: {type: [integer, "null"]}
-        stdout_bytes: {type: integer}
-        stderr_bytes: {type: integer}
+        run_ms: {type: [number, "null"], format: double}
+        cpu_ms: {type: [number, "null"], format: double}
+        peak_memory_bytes: {type: [integer, "null"], format: int64}
+        stdout_bytes: {type: integer, format: int64}
+        stderr_bytes: {type: integer, format: int64}
         limits_hit: {type: array, items: {type: string}}
         plugin_version: {type: [string, "null"]}
         started_at: {type: [string, "null"], format: date-time}
@@ -699,7 +709,7 @@ components:
       required: [id, tenant, key, batch, item, command, plugin, params, labels, pool, priority, state, waiting_for,
         attempts, submitted_at, wait_ms, total_cpu_ms, outputs, files_left]
       properties:
-        id: {type: integer}
+        id: {type: integer, format: int64}
         tenant: {type: string}
         key: {type: [string, "null"]}
         batch: {type: [string, "null"]}
@@ -709,13 +719,13 @@ components:
         params: {$ref: "#/components/schemas/Pairs"}
         labels: {$ref: "#/components/schemas/Pairs"}
         pool: {type: string}
-        priority: {type: integer}
+        priority: {type: integer, format: int32}
         state: {$ref: "#/components/schemas/State"}
         waiting_for: {type: [string, "null"], description: "Why a queued job waits, in answers about one job"}
-        attempts: {type: integer}
+        attempts: {type: integer, format: int32}
         submitted_at: {type: string, format: date-time}
-        wait_ms: {type: [number, "null"], description: "Time in the queue, before all attempts together"}
-        total_cpu_ms: {type: [number, "null"], description: "CPU time of all attempts that have ended"}
+        wait_ms: {type: [number, "null"], format: double, description: "Time in the queue, before all attempts together"}
+        total_cpu_ms: {type: [number, "null"], format: double, description: "CPU time of all attempts that have ended"}
         outputs: {type: array, items: {$ref: "#/components/schemas/Output"}}
         files_left: {type: [string, "null"], description: "What a job that declared no outputs left in /job"}
         superseded: {const: true, description: "Only if a later run of its batch has superseded it"}
@@ -725,7 +735,7 @@ components:
       required: [name, size, executable, folder]
       properties:
         name: {type: string}
-        size: {type: integer}
+        size: {type: integer, format: int64}
         executable: {type: boolean}
         folder: {type: boolean}
     Attempt:
@@ -733,7 +743,7 @@ components:
       allOf: [{$ref: "#/components/schemas/Outcome"}]
       required: [attempt]
       properties:
-        attempt: {type: integer}
+        attempt: {type: integer, format: int32}
     Attempts:
       type: object
       required: [attempts]
@@ -744,28 +754,28 @@ components:
       required: [jobs, next]
       properties:
         jobs: {type: array, items: {$ref: "#/components/schemas/Record"}}
-        next: {type: [integer, "null"], description: "While not null, send it as after for more"}
+        next: {type: [integer, "null"], format: int64, description: "While not null, send it as after for more"}
     Counts:
       type: object
       required: [queued, running, succeeded, failed, cancelled]
       properties:
-        queued: {type: integer}
-        running: {type: integer}
-        succeeded: {type: integer}
-        failed: {type: integer}
-        cancelled: {type: integer}
+        queued: {type: integer, format: int64}
+        running: {type: integer, format: int64}
+        succeeded: {type: integer, format: int64}
+        failed: {type: integer, format: int64}
+        cancelled: {type: integer, format: int64}
     Action:
       type: object
       required: [matched, changed]
       properties:
-        matched: {type: integer}
-        changed: {type: integer}
+        matched: {type: integer, format: int64}
+        changed: {type: integer, format: int64}
     File:
       type: object
       required: [file, size]
       properties:
         file: {$ref: "#/components/schemas/FileId"}
-        size: {type: integer}
+        size: {type: integer, format: int64}
     Files:
       type: object
       required: [files]
@@ -775,7 +785,7 @@ components:
       type: object
       required: [id, status]
       properties:
-        id: {type: integer}
+        id: {type: integer, format: int64}
         status: {enum: [created, replayed, skipped, retried, elsewhere]}
     Bulk:
       type: object
@@ -787,8 +797,8 @@ components:
       type: object
       additionalProperties: false
       properties:
-        max_running: {type: integer}
-        max_failures: {type: integer}
+        max_running: {type: integer, format: int64}
+        max_failures: {type: integer, format: int64}
     Batch:
       type: object
       allOf: [{$ref: "#/components/schemas/Counts"}]
@@ -799,7 +809,7 @@ components:
         called_off: {type: boolean}
         stopped: {type: boolean}
         blocked: {type: [string, "null"], description: "Why its jobs cannot start until someone acts"}
-        cursor: {type: integer}
+        cursor: {type: integer, format: int64}
     Items:
       type: object
       additionalProperties: false
@@ -823,9 +833,9 @@ components:
         drained: {type: boolean}
         shutting_down: {type: boolean}
         disk_full: {type: boolean}
-        uptime_ms: {type: integer}
-        oldest_wait_ms: {type: number}
-        finished_total: {type: integer}
+        uptime_ms: {type: integer, format: int64}
+        oldest_wait_ms: {type: number, format: double}
+        finished_total: {type: integer, format: int64}
         wait_ms: {$ref: "#/components/schemas/Percentiles"}
         run_ms: {$ref: "#/components/schemas/Percentiles"}
         pools: {type: array, items: {$ref: "#/components/schemas/Pool"}}
@@ -837,28 +847,28 @@ components:
       type: object
       required: [p50, p95, p99]
       properties:
-        p50: {type: [number, "null"]}
-        p95: {type: [number, "null"]}
-        p99: {type: [number, "null"]}
+        p50: {type: [number, "null"], format: double}
+        p95: {type: [number, "null"], format: double}
+        p99: {type: [number, "null"], format: double}
     Pool:
       type: object
       required: [name, workers, capacity, queued]
       properties:
         name: {type: string}
-        workers: {type: integer}
-        capacity: {type: integer}
-        queued: {type: [integer, "null"]}
+        workers: {type: integer, format: int32}
+        capacity: {type: integer, format: int64}
+        queued: {type: [integer, "null"], format: int64}
     Worker:
       type: object
       required: [slot, pool, pid, state, job, tenant, run_ms]
       properties:
-        slot: {type: integer}
+        slot: {type: integer, format: int32}
         pool: {type: string}
-        pid: {type: [integer, "null"]}
+        pid: {type: [integer, "null"], format: int32}
         state: {enum: [starting, idle, busy, down]}
-        job: {type: [integer, "null"]}
+        job: {type: [integer, "null"], format: int64}
         tenant: {type: [string, "null"]}
-        run_ms: {type: [number, "null"]}
+        run_ms: {type: [number, "null"], format: double}
     Tenant:
       type: object
       allOf: [{$ref: "#/components/schemas/Counts"}]
@@ -866,20 +876,20 @@ components:
         max_storage_bytes, cpu_used_ms, cpu_budget_ms]
       properties:
         name: {type: string}
-        weight: {type: number}
-        max_queued: {type: integer}
-        max_running: {type: [integer, "null"]}
-        memory_bytes: {type: integer}
-        max_memory_bytes: {type: [integer, "null"]}
-        storage_bytes: {type: integer}
-        max_storage_bytes: {type: [integer, "null"]}
-        cpu_used_ms: {type: integer}
-        cpu_budget_ms: {type: [integer, "null"]}
+        weight: {type: number, format: double}
+        max_queued: {type: integer, format: int64}
+        max_running: {type: [integer, "null"], format: int64}
+        memory_bytes: {type: integer, format: int64}
+        max_memory_bytes: {type: [integer, "null"], format: int64}
+        storage_bytes: {type: integer, format: int64}
+        max_storage_bytes: {type: [integer, "null"], format: int64}
+        cpu_used_ms: {type: integer, format: int64}
+        cpu_budget_ms: {type: [integer, "null"], format: int64}
     Failure:
       type: object
       required: [id, tenant, reason, message, finished_at]
       properties:
-        id: {type: integer}
+        id: {type: integer, format: int64}
         tenant: {type: string}
         reason: {$ref: "#/components/schemas/Reason"}
         message: {type: string}
@@ -890,8 +900,8 @@ components:
       properties:
         plugin: {type: string}
         tenant: {type: string}
-        failures: {type: integer}
-        retry_in_ms: {type: integer}
+        failures: {type: integer, format: int64}
+        retry_in_ms: {type: integer, format: int64}
         message: {type: string}
     Plugins:
       type: object
@@ -913,7 +923,7 @@ components:
         description: {type: string}
         kind: {enum: [command, library]}
         resident: {type: boolean}
-        max_jobs: {type: integer}
+        max_jobs: {type: integer, format: int64}
         idle_timeout: {$ref: "#/components/schemas/Duration"}
         seccomp: {enum: [default, strict]}
         allow_syscalls: {type: array, items: {type: string}}
@@ -931,9 +941,9 @@ components:
         description: {type: string}
         required: {type: boolean}
         default: {type: [string, number, boolean, "null"]}
-        min: {type: number}
-        max: {type: number}
-        min_length: {type: integer}
-        max_length: {type: integer}
+        min: {type: number, format: double}
+        max: {type: number, format: double}
+        min_length: {type: integer, format: int32}
+        max_length: {type: integer, format: int32}
         pattern: {type: string}
         values: {type: array, items: {type: string}}

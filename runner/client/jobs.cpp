@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "runner/client/console.hpp"
 #include "runner/client/selection.hpp"
 #include "runner/client/uploader.hpp"
 #include "runner/protocol/api_limits.hpp"
@@ -33,7 +32,8 @@ void download(Client& client, const std::string& target, const Stored& content, 
   }
 }
 
-// Calls `send` with the request until it throws no refusal.
+}  // namespace
+
 void upload_and_submit(Client& client, const JobDraft& job, WhenFull when_full,
                        const std::function<void(Request)>& send) {
   const auto files = job.files();
@@ -69,8 +69,6 @@ void upload_and_submit(Client& client, const JobDraft& job, WhenFull when_full,
   }
 }
 
-}  // namespace
-
 Record submit_job(Client& client, const JobDraft& job, WhenFull when_full) {
   std::string answer;
   upload_and_submit(client, job, when_full, [&](const Request& request) { answer = client.call(request); });
@@ -105,7 +103,8 @@ bool inherits(Client& client, std::span<const JobRef> after, std::string_view na
 
 void read_log(Client& client, const Record& record, Log log, const Sink& sink) {
   if (record.log(log).size == Bytes{}) return;
-  download(client, fmt::format("/v1/jobs/{}/{}", number(record.id), log_name(log)), record.log(log), sink);
+  download(client, fmt::format("/v1/jobs/{}/{}?attempt={}", number(record.id), log_name(log), record.attempts),
+           record.log(log), sink);
 }
 
 void OutputReader::read(const Output& output, const Sink& sink) {
@@ -129,87 +128,6 @@ void OutputReader::get_page(const std::string& from) {
     if (frame->kind == "name") name = frame->bytes;
     if (frame->kind == "output") page_.emplace(name, frame->bytes);
   }
-}
-
-void JobFollower::submit(Client& client, const JobDraft& job, WhenFull when_full,
-                         const std::function<void(const Record&)>& submitted) {
-  submitted_ = [&](const Record& record) {
-    submitted(record);
-    id_ = record.id;
-    client.allow_stop();
-  };
-  std::exception_ptr no_refusal;
-  upload_and_submit(client, job, when_full, [&](Request post) {
-    post.target += "?stream=true";
-    const auto next = [&] {
-      auto rest = request_rest();
-      return id_ == JobId{} ? post : rest;
-    };
-    try {
-      client.stream(next, [&](std::string_view bytes) { feed(bytes); });
-    } catch (const Error&) {
-      if (id_ == JobId{}) throw;
-      no_refusal = std::current_exception();
-    }
-  });
-  if (no_refusal) std::rethrow_exception(no_refusal);
-}
-
-Record JobFollower::follow(Client& client) {
-  while (!record_) {
-    client.stream([&] { return request_rest(); }, [&](std::string_view bytes) { feed(bytes); });
-    // A supervisor that shuts down ends its streams.
-    if (!record_) sleep_for(50ms, client.options().stop);
-  }
-  return *record_;
-}
-
-Request JobFollower::request_rest() {
-  kind_.clear();
-  partial_.clear();
-  auto target = fmt::format("/v1/jobs/{}/stream", number(id_));
-  if (attempt_ > 0) target += fmt::format("?attempt={}&stdout={}&stderr={}", attempt_, received_[0], received_[1]);
-  return {.target = target};
-}
-
-void JobFollower::feed(std::string_view bytes) {
-  while (!bytes.empty()) {
-    if (kind_.empty()) {
-      const auto line = bytes.substr(0, std::min(bytes.find('\n'), bytes.size() - 1) + 1);
-      bytes.remove_prefix(line.size());
-      std::string_view text = partial_ += line;
-      const auto head = take_frame_head(text);
-      if (!head) return;
-      kind_ = head->kind;
-      missing_ = head->size;
-      partial_.clear();
-    }
-    const auto piece = bytes.substr(0, missing_);
-    bytes.remove_prefix(piece.size());
-    missing_ -= piece.size();
-    take(piece);
-    if (missing_ > 0) return;
-    kind_.clear();
-    partial_.clear();
-  }
-}
-
-void JobFollower::take(std::string_view piece) {
-  for (const auto log : both_logs) {
-    if (kind_ != log_name(log)) continue;
-    received_.at(static_cast<std::size_t>(log)) += piece.size();
-    return listener_(log, piece);
-  }
-  partial_ += piece;
-  if (missing_ > 0) return;
-  if (kind_ == "submitted") std::exchange(submitted_, {})(parse_record(partial_));
-  if (kind_ == "record") record_ = parse_record(partial_);
-  if (kind_ != "attempt") return;
-  const auto attempt = parse_integer(partial_);
-  if (attempt == attempt_) return;
-  if (attempt_ > 0) console::notice("job {} starts again, as attempt {}", number(id_), attempt);
-  attempt_ = attempt;
-  received_ = {};
 }
 
 }  // namespace cordon::client

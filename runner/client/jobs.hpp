@@ -13,6 +13,9 @@ namespace cordon::client {
 
 // Uploads the job's files and submits it, once, even if an answer is lost.
 Record submit_job(Client& client, const JobDraft& job, WhenFull when_full);
+// The same, where `send` makes the request. It is called again after each refusal that it throws.
+void upload_and_submit(Client& client, const JobDraft& job, WhenFull when_full,
+                       const std::function<void(Request)>& send);
 
 Record get_job(Client& client, JobId id);
 // An id as it is, or the job with that key.
@@ -38,38 +41,6 @@ class OutputReader {
   Client& client_;
   const Record& record_;
   std::map<std::string, std::string, std::less<>> page_;
-};
-
-// Both logs of a job as they are written. A new attempt is announced on stderr.
-class JobFollower {
- public:
-  using Listener = std::function<void(Log, std::string_view)>;
-
-  // With no id, the job is the one that submit() is given.
-  JobFollower(JobId id, Listener listener) : id_(id), listener_(std::move(listener)) {}
-
-  // As submit_job(), but it follows the job in the same request. `submitted` is called with its first record.
-  void submit(Client& client, const JobDraft& job, WhenFull when_full,
-              const std::function<void(const Record&)>& submitted);
-
-  // Returns when the job has ended. After Stopped, it can be called again.
-  Record follow(Client& client);
-
- private:
-  Request request_rest();
-  void feed(std::string_view bytes);
-  void take(std::string_view piece);
-
-  JobId id_;
-  Listener listener_;
-  std::function<void(const Record&)> submitted_;
-  std::int64_t attempt_ = 0;
-  std::array<std::size_t, 2> received_{};
-  // The frame that is arriving. `partial_` holds its head, or the body of one that is no log.
-  std::string kind_;
-  std::size_t missing_ = 0;
-  std::string partial_;
-  std::optional<Record> record_;
 };
 
 }  // namespace cordon::client

@@ -64,6 +64,7 @@ Record parse_record(std::string_view text) {
                 .exit_code = number_of<int>(fields, "exit_code"),
                 .signal = number_of<int>(fields, "signal"),
                 .files_left = std::string(text_of(fields, "files_left")),
+                .attempts = number_of<std::int64_t>(fields, "attempts").value_or(0),
                 .removed = is_set(fields, "removed")};
   if (const auto reason = text_of(fields, "reason"); !reason.empty()) record.reason = parse_reason(reason);
   record.log(Log::out).size = {number_of<std::int64_t>(fields, "stdout_bytes").value_or(0)};

@@ -43,6 +43,7 @@ struct Record {
   std::vector<Output> outputs;
   std::string files_left;
   LimitSet limits_hit;
+  std::int64_t attempts = 0;
   bool removed = false;
 
   Stored& log(Log which) { return logs.at(static_cast<std::size_t>(which)); }

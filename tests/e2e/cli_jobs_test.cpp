@@ -42,7 +42,7 @@ TEST_CASE("show says why a job waits, and every attempt stays inspectable", "[cl
   const auto ran = run_script(service,
                               "cordon run --retries 2 --backoff 1ms --env SECRET=hunter2 -- sh -c 'echo try "
                               "$CORDON_ATTEMPT; exit $CORDON_ATTEMPT'");
-  CHECK(ran.out == "try 1\ntry 2\ntry 3\n");
+  CHECK(ran.out == "try 3\n");
   CHECK(ran.status == 3);
   CHECK(service.cordon({"logs", "1", "--attempt", "2"}).out == "try 2\n");
   CHECK(service.cordon({"show", "1", "--attempts", "--json"}).objects().at(1).at("exit_code") == 2);

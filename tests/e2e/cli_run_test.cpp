@@ -134,17 +134,17 @@ TEST_CASE("a full queue is refused with 75, or waited for", "[cli]") {
 
 TEST_CASE("waiting clients carry on across a restart", "[cli]") {
   Service service;
-  const std::string script = "echo attempt $CORDON_ATTEMPT; [ $CORDON_ATTEMPT = 2 ] || sleep 600";
+  const std::string script = "echo begun; [ $CORDON_ATTEMPT = 2 ] || sleep 600; echo done";
   auto run = service.spawn({"run", "--", "sh", "-c", script});
-  await_printed(run, "attempt 1");
+  await_printed(run, "begun");
   auto follow = service.spawn({"logs", "1", "--follow"});
-  await_printed(follow, "attempt 1");
+  await_printed(follow, "begun");
   auto wait = service.spawn({"wait", "1"});
   eventually("wait has connected",
              [&] { return std::filesystem::is_socket(fmt::format("/proc/{}/fd/3", wait.pid())); });
   service.restart(SIGKILL);
   const auto ran = run.wait();
-  CHECK(ran.out == "attempt 1\nattempt 2\n");
+  CHECK(ran.out == "begun\ndone\n");
   CHECK_THAT(ran.err, has("starts again"));
   CHECK(ran.status == 0);
   CHECK(follow.wait().out == ran.out);

@@ -71,8 +71,10 @@ TEST_CASE("a submission can be answered with the job's stream, also as a replay"
     std::string summary;
     for (std::string_view rest = answer.body; const auto frame = take_frame(rest);) {
       const bool is_record = frame->bytes.starts_with('{');
-      summary += fmt::format("{}:{} ", frame->kind,
-                             is_record ? text_at(parse_json(frame->bytes).as_object(), "state") : frame->bytes);
+      summary += fmt::format(
+          "{}:{} ", frame->kind,
+          is_record ? text_at(parse_json(frame->bytes).as_object(), frame->kind == "retry" ? "reason" : "state")
+                    : frame->bytes);
     }
     return summary;
   };
@@ -85,9 +87,10 @@ TEST_CASE("a submission can be answered with the job's stream, also as a replay"
 
   CHECK(frames_of(shell_job("printf a; printf b >&2"), 201) == "submitted:queued " + rest);
   CHECK(frames_of(shell_job("printf $CORDON_ATTEMPT; exit 1", R"("retries": 1, "backoff": "1ms")"), 201) ==
-        "submitted:queued attempt:1 stdout:1 attempt:2 stdout:2 record:failed ");
+        "submitted:queued attempt:1 stdout:1 retry:exit attempt:2 stdout:2 record:failed ");
   CHECK(frames_of(quick_with(R"("deadline": "2000-01-01T00:00:00Z")"), 201) == "submitted:queued record:failed ");
   CHECK(service.http("POST", "/v1/jobs?stream=true", "{}").status == 400);
+  CHECK(service.http("POST", "/v1/jobs?stream=true&hold=both", quick).status == 400);
 }
 
 TEST_CASE("a request id makes sending again safe, and is no key", "[queue]") {

@@ -29,7 +29,10 @@ TEST_CASE("the OpenAPI file describes every route, status and field", "[tools][d
     });
   };
   for (std::size_t i = 1; i < reason_count; ++i) CHECK(lists(name(static_cast<Reason>(i))));
-  for (int i = 0; i < std::to_underlying(Code::no_supervisor); ++i) CHECK(lists(info(static_cast<Code>(i)).name));
+  for (int i = 0; i <= std::to_underlying(Code::internal); ++i) {
+    // Only a client makes that error.
+    if (const auto code = static_cast<Code>(i); code != Code::no_supervisor) CHECK(lists(info(code).name));
+  }
 }
 
 TEST_CASE("each example client converts a customer's upload", "[tools][devtools]") {

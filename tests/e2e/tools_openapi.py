@@ -62,6 +62,46 @@ def check_routes() -> None:
     assert fields == set(sys.argv[4:]), fields ^ set(sys.argv[4:])
 
 
+# Generated clients hold an integer without int64 in 32 bits, which is enough for these alone.
+SMALL = {"status", "exit_code", "signal", "line", "pid", "slot", "workers", "limit", "Retry-After", "attempt", "attempts"}
+SMALL |= {"retries", "priority", "pids", "min_length", "max_length"}
+
+
+def check_formats(node: Any, name: str) -> None:
+    """Every number says how wide it is, and every body has a schema."""
+    if isinstance(node, list):
+        for each in node:
+            check_formats(each, name)
+    if not isinstance(node, dict):
+        return
+    if "in" in node:
+        name = node["name"]
+    kind = node.get("type")
+    kinds = kind if isinstance(kind, list) else [kind]
+    if "integer" in kinds:
+        assert node.get("format") == "int64" or (name in SMALL and node.get("format") == "int32"), name
+    if kinds in (["number"], ["number", "null"]):
+        assert node.get("format") == "double", name
+    for media, body in node.get("content", {}).items():
+        assert "schema" in body, media
+        if not media.endswith(("json", "plain")):
+            assert body["schema"] == {"type": "string", "format": "binary"}, media
+    for key, value in node.items():
+        check_formats(value, name if key in ("schema", "items") else key)
+
+
+def check_head(target: str, headers: dict[str, str], got: http.client.HTTPResponse) -> None:
+    lines = [f"HEAD {target} HTTP/1.1", "Connection: close", *(f"{name}: {value}" for name, value in headers.items())]
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(sys.argv[3])
+        connection.sendall("\r\n".join([*lines, "", ""]).encode())
+        head, body = connection.makefile("rb").read().decode().split("\r\n\r\n", 1)
+    assert head.startswith(f"HTTP/1.1 {got.status} ") and not body, (target, head, body)
+    assert f"Content-Type: {got.headers['Content-Type']}" in head, (target, head)
+    if got.headers.get_content_type() == "application/octet-stream" and got.headers["Content-Length"]:
+        assert f"Content-Length: {got.headers['Content-Length']}" in head, (target, head)
+
+
 def call(status: int, request: str, body: Any = None, headers: dict[str, str] | None = None) -> Any:
     method, target = request.lower().split()
     matching = (path for path in PATHS if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", path), target.split("?")[0]))
@@ -81,11 +121,13 @@ def call(status: int, request: str, body: Any = None, headers: dict[str, str] | 
     connection.close()
 
     assert answer.status == status, (request, answer.status, content[:300])
+    if method == "get":
+        check_head(target, headers or {}, answer)
     described = operation["responses"][str(status)]
     answered.add((method, path, str(status)))
     assert all(name in answer.headers for name in described.get("headers", [])), request
     media = described["content"][answer.headers.get_content_type()]
-    if "schema" not in media:
+    if not answer.headers.get_content_type().endswith("json"):
         return content
     jsonschema.Draft202012Validator(media["schema"]).validate(json.loads(content))
     return json.loads(content)
@@ -155,6 +197,8 @@ def exercise_batches() -> None:
     call(200, "POST /v1/jobs/bulk?batch=b", line)
     call(400, "POST /v1/jobs/bulk", "{\n")
     call(413, "POST /v1/jobs/bulk", None, HUGE)
+    call(200, "POST /v1/jobs/bulk", json.dumps(TRUE), {"Idempotency-Key": "many"})
+    call(422, "POST /v1/jobs/bulk", line, {"Idempotency-Key": "many"})
     call(200, "GET /v1/counts?batch=b&wait=100s")
     call(409, "POST /v1/jobs/bulk?batch=b", json.dumps(TRUE))
     for version in ("old", "new"):
@@ -201,6 +245,7 @@ def exercise_service() -> None:
 
 
 check_routes()
+check_formats(SPEC, "")
 exercise_jobs()
 exercise_batches()
 exercise_refusals()

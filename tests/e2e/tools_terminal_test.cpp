@@ -35,6 +35,21 @@ std::filesystem::path shared_file(std::string_view name) {
 
 }  // namespace
 
+TEST_CASE("run says on a terminal why its job waits, and shows every attempt there", "[tools][devtools]") {
+  const Service service;
+  service.cordon({"pause"});
+  const TmuxTerminal terminal(
+      fmt::format("{} --socket {} run --retries 1 --backoff 1ms -- sh -c 'echo try $CORDON_ATTEMPT; false'; echo "
+                  "status $?; sleep 600",
+                  program("cordon").string(), service.socket().string()));
+  auto piped = service.spawn({"run", "true"});
+  terminal.await_text("is waiting for `cordon resume`");
+  service.cordon({"resume"});
+  CHECK_THAT(terminal.await_text("status 1\n"), Catch::StartsWith("try 1\n"));
+  CHECK_THAT(terminal.await_text("try 2"), !has("waiting"));
+  CHECK(piped.wait().err.empty());
+}
+
 TEST_CASE("top follows the service through a resize and a restart", "[tools][devtools]") {
   Service service("shutdown_timeout = \"1ms\"\n[tenants.shop]\nmax_running = 1\nmax_queued = 7");
   service.await_state(service.submit(shell_job("sleep 1000"), {"Cordon-Tenant: shop"}), "running");

@@ -1,6 +1,6 @@
 #include "runner/cli/selection_options.hpp"
 #include "runner/client/console.hpp"
-#include "runner/client/jobs.hpp"
+#include "runner/client/follower.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -12,15 +12,6 @@ Options logs_options() {
           {"attempt", "N", "That of an earlier attempt, from 1"}};
 }
 
-void follow_log(client::Client& client, JobId id, client::Log chosen) {
-  const auto print = [&](client::Log log, std::string_view bytes) {
-    if (log != chosen) return;
-    console::out(bytes);
-    console::flush();
-  };
-  client::JobFollower(id, print).follow(client);
-}
-
 int print_log(const Invocation& call) {
   if (call.has("follow") && call.has("attempt")) throw Error(Code::usage, "give --follow or --attempt, not both");
   auto client = call.client();
@@ -28,13 +19,17 @@ int print_log(const Invocation& call) {
   const auto id = read_one_job(call, client);
   const auto log = call.has("stderr") ? client::Log::err : client::Log::out;
   if (call.has("follow")) {
-    follow_log(client, id, log);
+    client::JobFollower follower(id, {.to_stdout = log});
+    follower.follow(client);
+    if (const auto failure = follower.stdout_failure()) throw Error(*failure);
     return 0;
   }
+  // The attempt is named, so that a download that is resumed after a restart does not go on in the next one.
+  const auto chosen = attempt ? *attempt : std::max<std::int64_t>(get_job(client, id).attempts, 1);
   std::size_t printed = 0;
   const auto request_rest = [&] {
-    return client::Request{.target = fmt::format("/v1/jobs/{}/{}?offset={}{}", number(id), log_name(log), printed,
-                                                 attempt ? fmt::format("&attempt={}", *attempt) : "")};
+    return client::Request{
+        .target = fmt::format("/v1/jobs/{}/{}?offset={}&attempt={}", number(id), log_name(log), printed, chosen)};
   };
   client.stream(request_rest, [&](std::string_view bytes) {
     printed += bytes.size();

@@ -2,7 +2,7 @@
 
 #include "runner/cli/job_options.hpp"
 #include "runner/client/console.hpp"
-#include "runner/client/jobs.hpp"
+#include "runner/client/follower.hpp"
 #include "runner/client/selection.hpp"
 
 namespace cordon::cli {
@@ -34,14 +34,8 @@ int exit_status_of(const client::Record& record) {
   }
 }
 
-void pass_on(client::Log log, std::string_view bytes) {
-  if (log == client::Log::err) return console::err(bytes);
-  console::out(bytes);
-  console::flush();
-}
-
-client::Record run_to_end(client::Client& client, const client::JobDraft& job, client::WhenFull when_full,
-                          bool as_json) {
+client::Record run_to_end(client::Client& client, client::JobFollower& follower, const client::JobDraft& job,
+                          client::WhenFull when_full) {
   std::optional<JobId> id;
   const auto submitted = [&](const client::Record& record) {
     if (record.removed) {
@@ -50,20 +44,17 @@ client::Record run_to_end(client::Client& client, const client::JobDraft& job, c
     }
     id = record.id;
   };
-  client::JobFollower follower({}, pass_on);
-  const auto until_it_ends = [&] { return as_json ? client::await_job(client, *id) : follower.follow(client); };
   const auto cancel = [&] {
     client.set_stop(nullptr);
     client::act_on_jobs(client, client::Action::cancel, {.ids = {*id}});
   };
   try {
-    as_json ? submitted(client::submit_job(client, job, when_full))
-            : follower.submit(client, job, when_full, submitted);
-    return until_it_ends();
+    follower.submit(client, job, when_full, submitted);
+    return follower.follow(client);
   } catch (const client::Stopped&) {
     if (!id) throw;
     cancel();
-    return until_it_ends();
+    return follower.follow(client);
   } catch (const console::Closed&) {
     if (id) cancel();
     throw;
@@ -87,8 +78,10 @@ int run_job(const Invocation& call) {
 
   const auto& stop = client::stop_on_signals();
   client.set_stop(&stop);
-  const auto record = run_to_end(client, job, when_full, call.has("json"));
-  // Printed even if the fetch fails.
+  using Logs = client::JobFollower::Logs;
+  client::JobFollower follower({}, call.has("json") ? Logs{} : Logs{client::Log::out, client::Log::err});
+  const auto record = run_to_end(client, follower, job, when_full);
+  // The record is printed even if the fetch fails.
   if (call.has("json")) console::out_line(record.text);
   if (record.state == State::succeeded) folder.fetch(client, record);
   // A program that exits with an error speaks for itself.
@@ -99,7 +92,9 @@ int run_job(const Invocation& call) {
   if (record.state == State::failed && !record.outputs.empty()) {
     console::notice("`cordon fetch {}` gets the outputs of the failed job", number(record.id));
   }
-  return exit_status_of(record);
+  const auto failure = follower.stdout_failure();
+  if (failure) console::notice(failure->what());
+  return failure && record.state == State::succeeded ? info(failure->code).exit_status : exit_status_of(record);
 }
 
 Options submit_options() { return Options{json_option("Print the job's record instead of its id")} + job_flags(); }

@@ -13,6 +13,7 @@ namespace cordon::api {
 namespace {
 
 constexpr std::size_t tar_block = 512;
+constexpr std::string_view tar_type = "application/x-tar";
 
 // A folder's name ends in a slash.
 std::string tar_header(const std::string& name, Bytes size) {
@@ -72,6 +73,10 @@ Task<> get_backup(Request& request) {
   request.require_admin();
   if (!request.caller.sees_all)
     throw Error(Code::usage, "a backup holds every tenant, so it cannot go with a named one");
+  if (request.connection.head().head_only) {
+    request.connection.begin(tar_type, std::nullopt);
+    co_return co_await request.connection.end();
+  }
   Storage& storage = request.storage;
   const auto files_kept = request.supervisor.keep_files();
   const StagedCopy copy(storage);
@@ -79,7 +84,7 @@ Task<> get_backup(Request& request) {
   co_await storage.files().run([&](store::Database& db) { files = store::copy_database(db, copy.path); });
 
   const store::StatePaths names;
-  request.connection.begin("application/x-tar", std::nullopt);
+  request.connection.begin(tar_type, std::nullopt);
   const std::string database = names.database();
   co_await send_member(request, copy.path, database);
   std::filesystem::path folder = names.spool();

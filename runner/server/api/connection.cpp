@@ -86,7 +86,7 @@ void Connection::begin(std::string_view type, std::optional<Bytes> size, int sta
 }
 
 void Connection::write(std::string_view bytes) {
-  if (bytes.empty() || (head_read_ && head().method == "HEAD")) return;
+  if (bytes.empty() || head().head_only) return;
   if (chunked_) unsent_ += fmt::format("{:x}\r\n", bytes.size());
   unsent_ += bytes;
   if (chunked_) unsent_ += "\r\n";
@@ -99,7 +99,7 @@ void Connection::write_frame(std::string_view kind, std::string_view bytes) {
 }
 
 Task<> Connection::write_file(HelperThreads& threads, const Fd& file, Bytes offset, Bytes size) {
-  if (size <= Bytes{}) co_return;
+  if (size <= Bytes{} || head().head_only) co_return;
   if (chunked_) unsent_ += fmt::format("{:x}\r\n", size.count);
   co_await flush();
   off_t position = offset.count;
@@ -138,7 +138,7 @@ Task<> Connection::flush(std::optional<Duration> timeout) {
 }
 
 Task<> Connection::end() {
-  if (chunked_) unsent_ += "0\r\n\r\n";
+  if (chunked_ && !head().head_only) unsent_ += "0\r\n\r\n";
   return flush();
 }
 

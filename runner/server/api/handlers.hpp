@@ -16,10 +16,14 @@ Task<> get_output(Request& request);
 Task<> get_small_outputs(Request& request);
 // The job's record, also if the job was removed.
 Task<JsonObject> read_record(Request& request, JobId id);
+// Why the job waits. Empty unless it is queued.
+Task<std::string> read_waiting_for(Request& request, JobId id);
 
 // log_handlers.cpp
 Task<> get_log(Request& request);
 Task<> stream_job(Request& request);
+// Throws for a bad `hold` or `waiting`.
+void check_stream_parameters(const Query& query);
 // Goes on with the stream that answers a submission.
 Task<> stream_submitted(Request& request, Admitted job);
 

@@ -21,10 +21,20 @@ RecordAndBlockers read_with_blockers(store::Database& db, store::JobRow job) {
   return {store::RecordReader(db).read(std::move(job)), std::move(blockers)};
 }
 
-JsonObject record_of(Request& request, const RecordAndBlockers& found) {
+std::string waiting_for(Request& request, const RecordAndBlockers& found) {
   const store::JobRow& job = found.record.job;
   const bool free_to_run = job.progress.state == State::queued && found.blockers.empty();
-  return record_json(found.record, free_to_run ? request.supervisor.explain_wait(job.id) : found.blockers);
+  return free_to_run ? request.supervisor.explain_wait(job.id) : found.blockers;
+}
+
+Task<RecordAndBlockers> read_job(Request& request, JobId id) {
+  RecordAndBlockers found;
+  co_await request.read([&](store::Database& db) {
+    auto job = store::find_job(db, id);
+    if (!job) throw store::no_such_job(id);
+    found = read_with_blockers(db, std::move(*job));
+  });
+  co_return found;
 }
 
 store::JobRow require_ended_job(store::Database& db, const Request& request) {
@@ -53,13 +63,13 @@ std::string page_of_outputs(store::Database& db, const std::filesystem::path& sp
 }  // namespace
 
 Task<JsonObject> read_record(Request& request, JobId id) {
-  RecordAndBlockers found;
-  co_await request.read([&](store::Database& db) {
-    auto job = store::find_job(db, id);
-    if (!job) throw store::no_such_job(id);
-    found = read_with_blockers(db, std::move(*job));
-  });
-  co_return record_of(request, found);
+  const auto found = co_await read_job(request, id);
+  co_return record_json(found.record, waiting_for(request, found));
+}
+
+Task<std::string> read_waiting_for(Request& request, JobId id) {
+  const auto found = co_await read_job(request, id);
+  co_return waiting_for(request, found);
 }
 
 Task<> get_job(Request& request) {
@@ -76,7 +86,7 @@ Task<> get_job(Request& request) {
     found = {};
     co_await request.wait(until);
   }
-  auto answer = record_of(request, found);
+  auto answer = record_json(found.record, waiting_for(request, found));
   co_await request.send_json(std::move(answer));
 }
 

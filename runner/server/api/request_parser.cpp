@@ -44,7 +44,8 @@ class RequestParser::Beast : public http::basic_parser<true> {
 
  private:
   void on_request_impl(http::verb, Text method, Text target, int version, Failure&) override {
-    head.method = method;
+    head.head_only = method == "HEAD";
+    head.method = head.head_only ? Text("GET") : method;
     head.target = target;
     head.takes_chunks = version >= 11;
   }

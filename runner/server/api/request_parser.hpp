@@ -13,7 +13,9 @@
 namespace cordon::api {
 
 struct RequestHead {
+  // HEAD is given as GET, with `head_only` set.
   std::string method;
+  bool head_only = false;
   std::string target;
   // The path's parts, decoded.
   std::vector<std::string> path;

@@ -14,7 +14,7 @@ std::vector<Route> make_routes() {
   using enum Route::Kind;
   const std::string selection = "id key batch current label state all all_tenants";
   return {
-      {"POST", "v1/jobs", submit_job, "stream"},
+      {"POST", "v1/jobs", submit_job, "stream hold waiting"},
       {"GET", "v1/status", get_status, "", service},
       {"POST", "v1/jobs/bulk", submit_jobs, "batch last check run source"},
       {"POST", "v1/jobs/cancel", cancel_jobs, selection + " unstarted", urgent},
@@ -24,7 +24,7 @@ std::vector<Route> make_routes() {
       {"GET", "v1/counts", count_jobs, selection + " wait"},
       {"GET", "v1/jobs/*", get_job, "wait"},
       {"DELETE", "v1/jobs/*", remove_jobs, "", urgent},
-      {"GET", "v1/jobs/*/stream", stream_job, "attempt stdout stderr"},
+      {"GET", "v1/jobs/*/stream", stream_job, "attempt stdout stderr hold waiting"},
       {"GET", "v1/jobs/*/stdout", get_log, "attempt follow offset"},
       {"GET", "v1/jobs/*/stderr", get_log, "attempt follow offset"},
       {"GET", "v1/jobs/*/attempts", get_attempts, ""},
@@ -81,6 +81,7 @@ std::string allowed_methods(const RequestHead& head) {
   for (const auto& route : routes()) {
     if (matches_path(route.path, head.path)) methods.emplace(route.method);
   }
+  if (methods.contains("GET")) methods.emplace("HEAD");
   return boost::join(methods, ", ");
 }
 

@@ -126,6 +126,7 @@ Bulk read_bulk(const Request& request, std::string_view body, std::string_view b
 Task<> submit_job(Request& request) {
   Supervisor& supervisor = request.supervisor;
   const bool stream = request.query().flag("stream");
+  check_stream_parameters(request.query());
   std::string body = co_await request.connection.read_body();
   store::NewJob job;
   if (size_of(body) <= largest_parsed_in_loop) {
