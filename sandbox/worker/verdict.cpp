@@ -103,6 +103,13 @@ void Verdict::did_not_launch(const LaunchFailure& failure) {
       return fail(Reason::runner_error, fmt::format("its process could not {}: {}", failure.step, cause));
     case not_found:
       outcome.exit_code = not_found_status;
+      if (run_.command.front().find_first_of(" \t\n|&;<>$`(") != std::string::npos) {
+        return fail(
+            Reason::start_failed,
+            fmt::format("{} was not found: no shell reads a command, so all of that is one program's name; give "
+                        "each word as an argument of its own, or put sh -c before the quoted script",
+                        program));
+      }
       return fail(Reason::start_failed, fmt::format("{} was not found; the sandbox sees only system folders such as "
                                                     "/usr, so install it there or send it with --input",
                                                     program));

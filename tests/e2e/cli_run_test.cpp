@@ -40,6 +40,25 @@ TEST_CASE("run says which limits a job met, also when the job succeeded", "[cli]
   CHECK_THAT(timed_out.err, has("job 2 met its --pids limit,"));
 }
 
+TEST_CASE("run names the cause when a command is a quoted pipeline, or names a file that was no input", "[cli]") {
+  const Service service;
+  const auto data = service.files().write("data.csv", "1\n").string();
+  service.files().write("dir/in", "");
+  check_refusal(service.cordon({"run", "ls | wc -l"}), 127, "put sh -c before");
+  check_refusal(service.cordon({"run", "cat", "data.csv"}), 1, "add --input data.csv\n");
+  check_refusal(service.cordon({"run", "ls", "dir/"}), 2, "add --input dir/\n");
+  check_refusal(service.cordon({"run", "sh", "-c", "cat <data.csv"}), 2, "add --input data.csv\n");
+  check_refusal(service.cordon({"run", "grep", "--file=data.csv"}), 2, "add --input data.csv\n");
+  check_refusal(service.cordon({"run", "cat", data}), 1, R"(and call it "./data.csv")");
+  check_refusal(service.cordon({"run", "--input", data, "cat", data}), 1, R"(as "data.csv"; use that name)");
+  for (const auto& words : std::vector<Args>{{"run", "echo", "data.csv"},
+                                             {"run", "--input", "dir", "false", "./dir/in", "dir", ".", "/etc/passwd"},
+                                             {"run", "--output", "*.csv", "false", "data.csv"},
+                                             {"run", "sh", "-c", "false dir"}}) {
+    CHECK(service.cordon(words).err.empty());
+  }
+}
+
 TEST_CASE("a mistake is named, has its exit status, and queues nothing", "[cli]") {
   const Service service;
   check_refusal(service.cordon({"run"}), 64, "give a command");

@@ -3,6 +3,7 @@
 #include "runner/cli/job_options.hpp"
 #include "runner/client/console.hpp"
 #include "runner/client/follower.hpp"
+#include "runner/client/missing_input.hpp"
 #include "runner/client/selection.hpp"
 
 namespace cordon::cli {
@@ -87,6 +88,9 @@ int run_job(const Invocation& call) {
   // A program that exits with an error speaks for itself.
   const bool exited = record.reason == Reason::exit && record.exit_code;
   if (record.state != State::succeeded && !exited) console::notice(describe_end(record));
+  if (exited || record.reason == Reason::start_failed) {
+    if (const auto advice = explain_missing_input(job); !advice.empty()) console::notice(advice);
+  }
   if (const auto limits = describe_limits(record); !limits.empty()) console::notice(limits);
   if (!record.files_left.empty()) console::notice(describe_files_left(record));
   if (record.state == State::failed && !record.outputs.empty()) {
