@@ -54,7 +54,7 @@ class Feed {
   batch::JobKeys keys_;
   std::optional<std::int64_t> total_;
   batch::ReadAhead<JobMessage> reader_;
-  // Its jobs are in reverse order.
+  // The group's jobs are in reverse order.
   batch::ReadAhead<JobMessage>::Group group_;
   std::exception_ptr fault_;
 };

@@ -72,7 +72,7 @@ class HeldJobs {
   void return_ready() {
     for (HeldJob* job : std::exchange(ready, {})) return_job(*job);
   }
-  // For a refusal by this host's supervisor. Another host may have room.
+  // Leaves the jobs that this host's supervisor refuses to other hosts, which may have room.
   void back_off(const Error& refusal) {
     return_ready();
     no_pulls_until = steady_now() + std::clamp<Duration>(refusal.retry_after, 50ms, 5s);

@@ -14,7 +14,7 @@ class ResultPublisher {
       : broker_(broker), options_(options), token_(std::move(token)), held_(held), queue_(queue) {}
 
   void add(HeldJob& job, client::Record record) { ended_.emplace_back(&job, std::move(record)); }
-  // For a job that has no record on this host.
+  // Publishes the failure of a job that has no record on this host.
   void add_failure(HeldJob& job, Reason reason, const Error& cause) {
     publish(job, {encode_failure(reason, cause, label(job))});
   }
