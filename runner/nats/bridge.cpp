@@ -76,9 +76,8 @@ class Bridge {
       if (answer.fault != ApiAnswer::none) {
         return stream_warning_.print(fmt::format("cannot look into {}: {}", jobs_stream, answer.description));
       }
-      const auto* subjects = answer.fields.at("state").as_object().if_contains("subjects");
-      if (subjects != nullptr && !stopping_) {
-        for (const auto& subject : subjects->as_object()) serve(std::string(subject.key().substr(jobs_prefix.size())));
+      for (const auto& subject : subject_counts(answer)) {
+        if (!stopping_) serve(std::string(subject.key().substr(jobs_prefix.size())));
       }
       const auto id = stream_id(answer);
       for (auto& [token, tenant] : tenants_) tenant.set_stream_id(id);

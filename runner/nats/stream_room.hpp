@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runner/nats/broker.hpp"
+#include "runner/nats/streams.hpp"
 
 namespace cordon::nats {
 
@@ -21,8 +21,8 @@ class StreamRoom {
       return most > 0 ? 1 / most : 0;
     };
     const auto& state = info.fields.at("state").as_object();
-    const auto* subjects = state.if_contains("subjects");
-    const double own = subjects != nullptr ? subjects->at(subject).to_number<double>() : 0;
+    const auto counts = subject_counts(info);
+    const double own = counts.contains(subject) ? counts.at(subject).to_number<double>() : 0;
     job_share_ = std::max(share_of_one("max_msgs_per_subject"), share_of_one("max_msgs"));
     byte_share_ = share_of_one("max_bytes");
     filled_ = std::max({own * share_of_one("max_msgs_per_subject"),

@@ -25,41 +25,29 @@ struct StreamPlan {
   json::object chosen;
 };
 
-void choose(json::object& fields, std::string_view name, const auto& value, auto convert) {
-  if (value) fields[name] = convert(*value);
-}
-std::int64_t as_bytes(Bytes size) { return size.count; }
-std::int64_t as_nanoseconds(Duration time) { return time / 1ns; }
-
 StreamPlan plan_jobs(const StreamSettings& settings) {
-  StreamPlan plan{.name = jobs_stream,
-                  .fixed = {{"subjects", json::array{job_subject("*")}}, {"retention", "workqueue"}},
-                  .defaults = {{"description", std::string(id_description) + client::unique_id()},
-                               {"max_msgs", 1'000'000},
-                               {"max_msgs_per_subject", 100'000},
-                               {"max_bytes", as_bytes(1_GiB)},
-                               {"duplicate_window", as_nanoseconds(10min)}}};
-  choose(plan.chosen, "max_msgs", settings.max_jobs, std::identity());
-  choose(plan.chosen, "max_msgs_per_subject", settings.max_tenant_jobs, std::identity());
-  choose(plan.chosen, "max_bytes", settings.jobs_size, as_bytes);
-  choose(plan.chosen, "duplicate_window", settings.duplicate_window, as_nanoseconds);
-  return plan;
+  return {.name = jobs_stream,
+          .fixed = {{"subjects", json::array{job_subject("*")}}, {"retention", "workqueue"}},
+          .defaults = {{"description", std::string(id_description) + client::unique_id()},
+                       {"max_msgs", 1'000'000},
+                       {"max_msgs_per_subject", 100'000},
+                       {"max_bytes", (1_GiB).count},
+                       {"duplicate_window", 10min / 1ns}},
+          .chosen = settings.jobs};
 }
 
 StreamPlan plan_results(const StreamSettings& settings) {
   const auto all = fmt::format("{}>", results_prefix);
-  StreamPlan plan{.name = results_stream,
-                  .fixed = {{"subjects", json::array{all}},
-                            {"retention", "limits"},
-                            {"max_msgs_per_subject", 1},
-                            {"allow_direct", true},
-                            // Results have no ids, but the window must not be longer than their age.
-                            {"duplicate_window", as_nanoseconds(1s)},
-                            {"republish", json::object{{"src", all}, {"dest", fmt::format("{}>", done_prefix)}}}},
-                  .defaults = {{"max_bytes", as_bytes(2_GiB)}, {"max_age", as_nanoseconds(24h)}}};
-  choose(plan.chosen, "max_bytes", settings.results_size, as_bytes);
-  choose(plan.chosen, "max_age", settings.keep_results, as_nanoseconds);
-  return plan;
+  return {.name = results_stream,
+          .fixed = {{"subjects", json::array{all}},
+                    {"retention", "limits"},
+                    {"max_msgs_per_subject", 1},
+                    {"allow_direct", true},
+                    // Results have no ids, but the window must not be longer than their age.
+                    {"duplicate_window", 1s / 1ns},
+                    {"republish", json::object{{"src", all}, {"dest", fmt::format("{}>", done_prefix)}}}},
+          .defaults = {{"max_bytes", (2_GiB).count}, {"max_age", 24h / 1ns}},
+          .chosen = settings.results};
 }
 
 bool is_clustered(const json::object& stream) {
@@ -72,12 +60,11 @@ std::int64_t figure_of(const json::object& fields, std::string_view name) {
 }
 
 // JetStream would meet a lower limit by dropping messages.
-void check_fit(const StreamPlan& plan, const json::object& state) {
+void check_fit(const StreamPlan& plan, const ApiAnswer& info) {
+  const auto& state = info.fields.at("state").as_object();
   std::int64_t most_of_a_tenant = 0;
-  if (const auto* subjects = state.if_contains("subjects")) {
-    for (const auto& each : subjects->as_object()) {
-      most_of_a_tenant = std::max(most_of_a_tenant, each.value().to_number<std::int64_t>());
-    }
+  for (const auto& each : subject_counts(info)) {
+    most_of_a_tenant = std::max(most_of_a_tenant, each.value().to_number<std::int64_t>());
   }
   const auto check = [&](std::string_view limit, std::string_view option, std::int64_t held, std::string_view unit) {
     if (!plan.chosen.contains(limit) || figure_of(plan.chosen, limit) >= held) return;
@@ -100,7 +87,7 @@ StreamChange prepare(Broker& broker, const StreamPlan& plan, std::optional<std::
   const auto existing = call_api(broker, stream_subject("INFO", plan.name),
                                  plan.chosen.contains("max_msgs_per_subject") ? R"({"subjects_filter":">"})" : "");
   const bool exists = existing.fault == ApiAnswer::none;
-  if (exists) check_fit(plan, existing.fields.at("state").as_object());
+  if (exists) check_fit(plan, existing);
   auto config = exists ? existing.fields.at("config").as_object() : plan.defaults;
   const json::object refusing{
       {"name", plan.name}, {"storage", "file"}, {"discard", "new"}, {"discard_new_per_subject", true}};
@@ -149,6 +136,11 @@ json::object apply_change(Broker& broker, StreamChange change, std::optional<std
 std::string stream_id(const ApiAnswer& info) {
   const auto description = text_of(info.fields.at("config").as_object(), "description");
   return description.starts_with(id_description) ? to_token(description.substr(id_description.size())) : "";
+}
+
+json::object subject_counts(const ApiAnswer& info) {
+  const auto* subjects = info.fields.at("state").as_object().if_contains("subjects");
+  return subjects != nullptr ? subjects->as_object() : json::object();
 }
 
 Error missing_stream(std::string_view stream) {

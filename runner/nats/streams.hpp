@@ -1,9 +1,6 @@
 // The two streams: jobs that wait or run, and results.
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "runner/nats/broker.hpp"
 
 namespace cordon::nats {
@@ -11,12 +8,9 @@ namespace cordon::nats {
 // A setting that is not given stays as it is, or gets its default in a new stream.
 struct StreamSettings {
   std::optional<std::int64_t> replicas;
-  std::optional<std::int64_t> max_jobs;
-  std::optional<std::int64_t> max_tenant_jobs;
-  std::optional<Bytes> jobs_size;
-  std::optional<Duration> duplicate_window;
-  std::optional<Bytes> results_size;
-  std::optional<Duration> keep_results;
+  // Fields of JetStream's configuration of each stream.
+  json::object jobs;
+  json::object results;
 };
 
 // Creates or updates both streams, and returns their configurations as the server has them.
@@ -28,6 +22,8 @@ ApiAnswer call_api(Broker& broker, const std::string& subject, std::string_view 
 
 // The id that `setup` gave the jobs stream, from an answer to INFO. Empty for a stream that version 0.1.0 made.
 std::string stream_id(const ApiAnswer& info);
+// The number of messages under each subject that an INFO request's subjects_filter matched.
+json::object subject_counts(const ApiAnswer& info);
 Error missing_stream(std::string_view stream);
 
 }  // namespace cordon::nats
