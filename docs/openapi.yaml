@@ -647,6 +647,7 @@ components:
         item: {type: string, description: "Identifies it within its batch"}
         slot: {type: string, description: "It supersedes the jobs that earlier runs of its batch put into this slot"}
         line: {type: integer, format: int64, description: "Its position in the file that its run reads, from 1"}
+        target: {type: string, description: "Names what it makes. Jobs with the same line and target are versions of each other"}
         timeout: {$ref: "#/components/schemas/Duration"}
         stall_timeout: {$ref: "#/components/schemas/Duration"}
         cpu_time: {$ref: "#/components/schemas/Duration"}

@@ -31,6 +31,7 @@ struct NewJob {
   std::string item;
   std::string slot;
   std::int64_t line = 0;
+  std::string target;
   std::string replace_name;
   // These four are JSON, which the store keeps without reading it.
   std::string command;

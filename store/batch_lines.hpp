@@ -11,7 +11,11 @@ namespace cordon::store {
 class LineRecorder {
  public:
   LineRecorder(Transaction& tx, BatchId batch, const BatchRun& run)
-      : tx_(tx), batch_(batch), source_(run.source), run_(join_run(tx, batch, run)), live_(live_runs(tx.db, batch, run)) {}
+      : tx_(tx),
+        batch_(batch),
+        source_(run.source),
+        run_(join_run(tx, batch, run)),
+        live_(live_runs(tx.db, batch, run)) {}
 
   // Makes the job current, and supersedes the other jobs in its slot, unless a live run has given them.
   void record(const NewJob& job, Admitted admitted);
@@ -25,7 +29,8 @@ class LineRecorder {
 };
 
 // For a run that has read all of its file. Supersedes each job that the file no longer has, and at whose line number
-// it has a newer one. A file that has kept no line from that job's time is another list, and supersedes nothing.
+// it has a newer one. The two must have the same target, or the file must have kept some line from the older job's
+// time. Otherwise the file holds another list.
 void supersede_edited_lines(Transaction& tx, BatchId batch, RunId run, const std::string& source);
 
 // Whether the run was the last to give some job that is current.

@@ -82,6 +82,7 @@ std::vector<Field> make_fields() {
   add(&S::item, {"item", "", value, "", ""}, checks::key);
   add(&S::slot, {"slot", "", value, "", ""}, checks::key);
   add(&S::line, {"line", "", value, "", ""});
+  add(&S::target, {"target", "", value, "", ""}, checks::key);
   for (const auto& limit : limit_options()) table.push_back(limit_field(limit));
   add(&S::deadline, {"deadline", "deadline", value, "WHEN", "A duration from submission, or an RFC 3339 time"});
   add(&S::env, {"env", "env", pairs, "NAME[=VALUE]", "Add to the job's clean environment"}, checks::environment);
@@ -156,11 +157,11 @@ JobSpec parse_job(const json::value& job) {
 }
 
 std::string canonical_json(const JobSpec& spec) {
+  constexpr auto naming = std::to_array<std::string_view>({"key", "item", "slot", "line", "target"});
   JsonObject job;
   for (const auto& field : job_fields()) {
     const auto name = field.option.name;
-    if (field.is_given(spec) && name != "key" && name != "item" && name != "slot" && name != "line")
-      field.write(job, name, spec);
+    if (field.is_given(spec) && std::ranges::count(naming, name) == 0) field.write(job, name, spec);
   }
   return std::move(job.text);
 }

@@ -42,6 +42,8 @@ struct JobSpec {
   std::string slot;
   // The job's position in its run's file, from 1.
   std::int64_t line = 0;
+  // Names what the job makes. Jobs with the same line and target are versions of each other.
+  std::string target;
   Limits limits;
   std::variant<std::monostate, Duration, Timestamp> deadline;
   TextMap env;
@@ -90,7 +92,8 @@ std::span<const JobOption> job_options();
 // Checks everything that needs neither the config nor the store. Throws Code::invalid, naming the field.
 JobSpec parse_job(const json::value& job);
 
-// Equal jobs give equal text. It leaves out `key`, `item`, `slot` and `line`, which name a job rather than describe it.
+// Equal jobs give equal text. It leaves out `key`, `item`, `slot`, `line` and `target`, which name a job rather than
+// describe it.
 std::string canonical_json(const JobSpec& spec);
 
 // Throws unless the name suits a tenant, batch, pool, mount or plugin: 1 to 200 bytes of printable UTF-8.

@@ -22,7 +22,8 @@ CREATE TABLE batch_lines (
   line INTEGER NOT NULL,
   first_run INTEGER NOT NULL,  -- since this run, the job or an earlier one in its slot has been current
   last_run INTEGER NOT NULL,   -- the last run that gave the job
-  superseded INTEGER NOT NULL
+  superseded INTEGER NOT NULL,
+  target TEXT NOT NULL
 ) STRICT;
 CREATE INDEX current_lines_by_slot ON batch_lines (batch, slot) WHERE NOT superseded;
 CREATE INDEX current_lines_by_file ON batch_lines (batch, file, last_run, line) WHERE NOT superseded;

@@ -142,6 +142,25 @@ TEST_CASE("an edited line of a file supersedes its old job, until it is changed 
   CHECK(current_items(service) == "a c y ");
 }
 
+TEST_CASE("a file in which every line is edited supersedes the jobs that make the same outputs", "[batch]") {
+  const Service service;
+  const std::string batch = GENERATE(
+      R"(printf 'name,text\na,%s\nb,%s\n' $1 $1 >list; cordon batch --name b --csv list --output {name} -- sh -c 'echo {text} >{name}')",
+      R"(printf '{"command":["sh","-c","echo %s >%s"],"outputs":["%s"]}\n' $1 a a $1 b b >list; cordon batch --name b list)");
+  script_output(service, "run() { " + batch + "; }; run old && run new && run old");
+  CHECK(script_output(service, "cordon fetch --batch b --output-dir got >/dev/null; grep -r . got | sort") ==
+        "got/a:old\ngot/b:old\n");
+}
+
+TEST_CASE("another list in the same file supersedes nothing, though all jobs have one output name", "[batch]") {
+  const Service service;
+  const std::string batch =
+      GENERATE(R"(for i; do echo $i >list; cordon batch --name b --each-line list --output out -- touch out {}; done)",
+               R"(printf '{"command":["touch","out","%s"],"outputs":["out"]}\n' $@ >list; cordon batch --name b list)");
+  script_output(service, "run() { " + batch + "; }; run a b && run c d");
+  CHECK(current_items(service) == "a b c d ");
+}
+
 TEST_CASE("a subset, an insertion or another list supersedes nothing", "[batch]") {
   const Service service;
   run_list(service, "a b c");

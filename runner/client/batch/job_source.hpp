@@ -21,6 +21,8 @@ struct SourceJob {
   std::size_t line = 0;
   // What stays the same when the job's options or the contents of its files change.
   std::string identity;
+  // False if the command line gives every job the same outputs, whose names then say nothing about the item.
+  bool has_own_outputs = true;
 };
 
 class JobSource {

@@ -38,7 +38,8 @@ void add_defaults(json::object& job, const json::object& defaults) {
 
 // A line's own fields, less those that only say when the job runs and within which limits.
 std::string identity_of(const json::object& job) {
-  constexpr auto incidental = std::to_array<std::string_view>({"deadline", "delay", "priority", "pool", "retries", "backoff", "at_most_once"});
+  constexpr auto incidental =
+      std::to_array<std::string_view>({"deadline", "delay", "priority", "pool", "retries", "backoff", "at_most_once"});
   JsonObject kept;
   for (const auto& field : job) {
     const std::string_view name = field.key();
@@ -156,7 +157,9 @@ class JsonJobs final : public JobSource {
     if (auto* job = parsed.if_object()) {
       if (job->contains("tenant")) throw Error(Code::invalid, "a batch has one tenant; give it with --tenant");
       if (job->contains("item")) throw Error(Code::invalid, "the batch sets \"item\"; name a job with \"key\"");
-      if (job->contains("slot") || job->contains("line")) throw Error(Code::invalid, R"(the batch sets "slot" and "line")");
+      for (const auto* field : {"slot", "line", "target"}) {
+        if (job->contains(field)) throw error(Code::invalid, "the batch sets {}; leave it out", quoted(field));
+      }
       job_.identity = identity_of(*job);
       const auto* own_text = job->if_contains("stdin_text");
       has_stdin_text_ = own_text != nullptr && !own_text->is_null();

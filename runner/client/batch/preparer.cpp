@@ -2,17 +2,32 @@
 
 namespace cordon::batch {
 
+// A digest of the names of the job's inputs and outputs, or 0. It finds the job's line again after every line of the
+// file has been edited, provided that no other line has the same names.
+std::uint64_t Preparer::target_of(const SourceJob& job) const {
+  if (!options_.resumable || !options_.numbers_lines || !job.has_own_outputs || job.draft.spec.outputs.empty())
+    return 0;
+  auto names = options_.folder + to_json(job.draft.spec.outputs);
+  for (const auto& input : job.draft.inputs) names.append(input.name) += '\0';
+  return client::fingerprint(names);
+}
+
+void Preparer::preview(const SourceJob& job) {
+  if (const auto target = target_of(job)) targets_.increment(target);
+}
+
 PreparedJob Preparer::prepare(const SourceJob& job) {
-  PreparedJob ready{
-      .index = job.index, .line = job.line, .files = job.draft.files()};
+  PreparedJob ready{.index = job.index, .line = job.line, .files = job.draft.files()};
   for (const auto& file : ready.files) ready.new_bytes += identify(*file);
   ready.json = job.draft.to_json();
-  auto item =
-      options_.resumable ? items_.resumable_key(ready.json, 24, '.') : fmt::format("{:010}", prepared_++);
+  auto item = options_.resumable ? items_.resumable_key(ready.json, 24, '.') : fmt::format("{:010}", prepared_++);
   client::append_field(ready.json, "item", item);
   if (options_.resumable) {
     client::append_field(ready.json, "slot", slots_.resumable_key(options_.folder + '\0' + job.identity, 16, '.'));
     if (options_.numbers_lines) client::append_field(ready.json, "line", std::to_string(job.index + 1));
+    if (const auto target = target_of(job); target != 0 && targets_.get(target) == 1) {
+      client::append_field(ready.json, "target", fmt::format("{:x}", target));
+    }
   }
   if (!ready.files.empty()) ready.item = std::move(item);
   return ready;

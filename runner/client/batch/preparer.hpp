@@ -34,15 +34,20 @@ class Preparer {
   };
   explicit Preparer(Options options) : options_(std::move(options)) {}
 
+  // Takes each job of a file before the first is prepared.
+  void preview(const SourceJob& job);
   PreparedJob prepare(const SourceJob& job);
 
  private:
+  [[nodiscard]] std::uint64_t target_of(const SourceJob& job) const;
   Bytes identify(client::LocalFile& file);
 
   Options options_;
   std::size_t prepared_ = 0;
   JobKeys items_;
   JobKeys slots_;
+  // How many of the file's jobs have each target.
+  client::DigestMap targets_;
   std::unordered_map<std::string, std::string> ids_by_version_;
 };
 

@@ -39,9 +39,9 @@ class BatchRun {
         options_(options),
         name_(options.name.empty() ? new_batch_name() : options.name),
         run_(new_run(options)),
-        facts_(source.can_rewind() ? std::optional(validate_source(source, &client)) : std::nullopt),
-        at_start_(open()),
         preparer_({!options.name.empty(), !options.list_file.empty(), working_directory()}),
+        facts_(validate_file()),
+        at_start_(open()),
         reader_(source, stop, [this](const SourceJob& job) { return preparer_.prepare(job); }) {}
 
   int detach() {
@@ -99,6 +99,11 @@ class BatchRun {
   }
 
  private:
+  std::optional<SourceFacts> validate_file() {
+    if (!source_.can_rewind()) return std::nullopt;
+    return validate_source(source_, &client_, [this](const SourceJob& job) { preparer_.preview(job); });
+  }
+
   client::BatchState open() {
     for (client::RoomWait room(options_.when_full);;) {
       try {
@@ -148,17 +153,23 @@ class BatchRun {
     const auto batch = submitted_all_ && !options_.name.empty() ? batch_now() : std::nullopt;
     if (!batch) return;
     if (batch->open) {
-      console::notice("the batch stays open, since another client has not sent its last job; if that client has gone, run its command again, or `{}`", command("cancel"));
+      console::notice(
+          "the batch stays open, since another client has not sent its last job; if that client has gone, run its "
+          "command again, or `{}`",
+          command("cancel"));
     }
     const auto own = submitter.admitted() - submitter.elsewhere();
     if (batch->counts.total() <= own) return;
-    const auto counts = ask_briefly([&](auto& client) { return count_jobs(client, {.batch = name_, .current_only = true}); });
+    const auto counts =
+        ask_briefly([&](auto& client) { return count_jobs(client, {.batch = name_, .current_only = true}); });
     const auto current = counts.value_or(batch->counts).total();
     if (const auto superseded = batch->counts.total() - current; superseded > 0) {
-      console::notice("{} of earlier runs {} superseded; fetch, wait and retry leave such jobs out", console::counted(superseded, "job"), superseded == 1 ? "is" : "are");
+      console::notice("{} of earlier runs {} superseded; fetch, wait and retry leave such jobs out",
+                      console::counted(superseded, "job"), superseded == 1 ? "is" : "are");
     }
     if (current > own) {
-      console::notice("the batch also holds {} of other lists, which --batch selects too", console::counted(current - own, "job"));
+      console::notice("the batch also holds {} of other lists, which --batch selects too",
+                      console::counted(current - own, "job"));
     }
   }
 
@@ -230,9 +241,9 @@ class BatchRun {
   RunOptions& options_;
   std::string name_;
   client::RunName run_;
+  Preparer preparer_;
   std::optional<SourceFacts> facts_;
   client::BatchState at_start_;
-  Preparer preparer_;
   Submitter::Reader reader_;
   // These three members are the submitting thread's until it has ended.
   bool submitted_all_ = false;

@@ -39,6 +39,7 @@ class TemplatedJobs final : public JobSource {
 
     for (const auto& word : spec.command) command_.push_back(read_pattern(word));
     for (const auto& glob : outputs) outputs_.push_back(read_pattern(glob));
+    job_.has_own_outputs = !std::ranges::all_of(outputs_, &Pattern::is_constant);
     for (const auto& [name, value] : spec.params) params_.emplace_back(read_pattern(name), read_pattern(value));
     for (const auto& [name, value] : spec.labels) labels_.emplace_back(read_pattern(name), read_pattern(value));
     for (const auto& [name, value] : spec.env) {

@@ -93,7 +93,8 @@ Error at_place(const Error& failure, std::string_view place) {
   return placed;
 }
 
-SourceFacts validate_source(JobSource& source, client::Client* supervisor) {
+SourceFacts validate_source(JobSource& source, client::Client* supervisor,
+                            const std::function<void(const SourceJob&)>& visit) {
   SourceFacts found;
   JobKeys keys;
   std::optional<ConfigurationCheck> configuration;
@@ -101,6 +102,7 @@ SourceFacts validate_source(JobSource& source, client::Client* supervisor) {
   found.jobs = for_each_job(source, [&](const SourceJob& job) {
     check_whole_job(job.draft, keys);
     if (configuration) configuration->add(job);
+    if (visit) visit(job);
     found.has_keys |= !job.draft.spec.key.empty();
   });
   if (configuration) configuration->flush();

@@ -11,7 +11,8 @@ struct SourceFacts {
 };
 
 // Throws for the first bad job, and else rewinds the source. Without a supervisor, its configuration is not checked.
-SourceFacts validate_source(JobSource& source, client::Client* supervisor);
+SourceFacts validate_source(JobSource& source, client::Client* supervisor,
+                            const std::function<void(const SourceJob&)>& visit = {});
 
 // The supervisor's error for a line of a request, as one for that place in the source.
 Error at_place(const Error& failure, std::string_view place);

@@ -151,6 +151,7 @@ store::NewJob prepare_job(const Settings& settings, const std::string& tenant, J
   job.item = std::move(spec.item);
   job.slot = std::move(spec.slot);
   job.line = spec.line;
+  job.target = std::move(spec.target);
   job.replace_name = std::move(spec.replace);
   job.after = std::move(spec.after);
   job.after_any = std::move(spec.after_any);
