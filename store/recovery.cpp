@@ -13,7 +13,8 @@ Query jobs_in_state(Database& db, TenantId tenant, State state) {
                   state);
 }
 
-Changes interrupt_running_jobs(Transaction& tx, Moment now) {
+// On a full disk it tries again with each slice of the reserve.
+Changes interrupt_running_jobs(Transaction& tx, Moment now) try {
   tx.begin(now);
   if (tx.is_restored()) continue_after_restore(tx);
   std::vector<Generation> generations;
@@ -28,23 +29,16 @@ Changes interrupt_running_jobs(Transaction& tx, Moment now) {
                      .outcome = {.reason = Reason::interrupted, .message = "the supervisor stopped"}});
   }
   return tx.commit();
-}
-
-Changes interrupt_with_reserve(Transaction& tx, Moment now) {
-  for (;;) {
-    try {
-      return interrupt_running_jobs(tx, now);
-    } catch (const DatabaseError& failure) {
-      tx.roll_back();
-      if (failure.code != Code::disk_full || !tx.reserve.release(Reserve::For::removal)) throw;
-    }
-  }
+} catch (const DatabaseError& failure) {
+  tx.roll_back();
+  if (failure.code != Code::disk_full || !tx.reserve.release(Reserve::For::removal)) throw;
+  return interrupt_running_jobs(tx, now);
 }
 
 }  // namespace
 
 void recover(Transaction& tx, Moment now, const std::function<void(const Changes&)>& restore) {
-  const Changes interrupted = interrupt_with_reserve(tx, now);
+  const Changes interrupted = interrupt_running_jobs(tx, now);
   tx.mark_folder_used();
   const Snapshot snapshot(tx.db);
   Changes whole{.service = interrupted.service, .disk = interrupted.disk, .garbage = true};
