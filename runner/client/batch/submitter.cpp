@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runner/client/batch/validation.hpp"
-
 namespace cordon::batch {
 namespace {
 
@@ -82,7 +80,7 @@ void Submitter::submit_group(Jobs jobs, bool is_last) {
       const auto bad = refusal->line - 1;
       // What a pipe gave before the bad line goes in, however it fell into requests.
       if (!source_.can_rewind() && bad > accepted.size()) submit_group(rest.first(bad - accepted.size()), false);
-      throw at_place(*refusal, source_.place(part[bad].line));
+      throw refusal->within(source_.place(part[bad].line));
     }
   }
 }

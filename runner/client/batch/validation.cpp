@@ -48,7 +48,7 @@ class ConfigurationCheck {
     try {
       client::check_lines(supervisor_, body_);
     } catch (const Error& failure) {
-      throw failure.line == 0 ? failure : at_place(failure, source_.place(lines_.at(failure.line - 1)));
+      throw failure.line == 0 ? failure : failure.within(source_.place(lines_.at(failure.line - 1)));
     }
     body_.clear();
     lines_.clear();
@@ -82,16 +82,6 @@ void check_whole_job(const client::JobDraft& job, JobKeys& keys) {
 }
 
 }  // namespace
-
-Error at_place(const Error& failure, std::string_view place) {
-  std::string_view cause = failure.what();
-  if (const auto prefix = fmt::format("line {}: ", failure.line); cause.starts_with(prefix)) {
-    cause.remove_prefix(prefix.size());
-  }
-  auto placed = error(failure.code, "{}: {}", place, cause);
-  placed.line = failure.line;
-  return placed;
-}
 
 SourceFacts validate_source(JobSource& source, client::Client* supervisor,
                             const std::function<void(const SourceJob&)>& visit) {

@@ -14,7 +14,4 @@ struct SourceFacts {
 SourceFacts validate_source(JobSource& source, client::Client* supervisor,
                             const std::function<void(const SourceJob&)>& visit = {});
 
-// The supervisor's error for a line of a request, as one for that place in the source.
-Error at_place(const Error& failure, std::string_view place);
-
 }  // namespace cordon::batch
