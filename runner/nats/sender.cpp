@@ -25,6 +25,8 @@ class Sender {
         publisher_(broker, source, options, report, awaited_) {
     broker.on_message = [this](const Message& message) { awaited_.take_announcement(message); };
     if (!options.detach) broker.subscribe(fmt::format("{}{}.*", done_prefix, token_));
+    // The publisher's first requests may have used up the feed's wake-up.
+    broker.wake();
   }
 
   void run() {
@@ -59,19 +61,19 @@ class Sender {
   bool has_no_more_jobs() { return publisher_.refusal() || feed_.has_ended(); }
 
   void send_more() {
-    publisher_.retry();
     while (publisher_.takes_more()) {
       if (!lost_.empty()) {
         const auto found = awaited_.jobs().find(lost_.extract(lost_.begin()).value());
         if (found != awaited_.jobs().end()) publisher_.publish_again(found->second.job);
         continue;
       }
-      if (publisher_.refusal() || !awaited_.has_room()) return;
+      if (publisher_.refusal() || !awaited_.has_room()) break;
       auto job = feed_.take();
-      if (!job) return;
+      if (!job) break;
       if (!options_.detach) awaited_.add(*job);
       publisher_.publish(std::move(*job));
     }
+    publisher_.retry();
   }
 
   // A cluster can lose jobs that it has acknowledged, when it loses power, or a full stream its leader.
