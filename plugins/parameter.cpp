@@ -8,8 +8,7 @@
 #include <cmath>
 #include <utility>
 
-#include <boost/json/serialize.hpp>
-
+#include "base/json_writer.hpp"
 #include "base/text.hpp"
 
 namespace cordon::plugins {
@@ -215,16 +214,16 @@ std::vector<std::string> resolve(const std::vector<Parameter>& parameters, const
 }
 
 std::string values_as_json(const std::vector<Parameter>& parameters, const std::vector<std::string>& values) {
-  std::string json = "{";
+  JsonObject object;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const auto type = parameters[i].type;
-    json.append(i == 0 ? "\"" : ",\"").append(parameters[i].name).append("\":");
     const bool is_text = type == ParamType::string || type == ParamType::choice;
-    json += is_text ? boost::json::serialize(boost::json::string_view(values[i])) : values[i];
-    // A float gets a decimal point, for languages that tell 2 from 2.0.
-    if (type == ParamType::decimal && values[i].find_first_of(".e") == std::string::npos) json += ".0";
+    const auto value = is_text                      ? to_json(values[i])
+                       : type == ParamType::decimal ? to_json(parse_decimal(values[i]))
+                                                    : values[i];
+    object.add({{parameters[i].name, RawJson{value}}});
   }
-  return json + '}';
+  return object.text;
 }
 
 }  // namespace cordon::plugins

@@ -20,12 +20,11 @@ void finish_run(Transaction& tx, BatchId id, const BatchRun& run);
 // Closes the batch, whatever runs it has.
 void close_batch(Transaction& tx, BatchId id);
 
-using cordon::BulkAdmitted;
-
 // Admits jobs in order until one must wait. If one can never be admitted, it throws and admits none.
 // An error's `line` counts jobs from 1.
 // A batch that was cancelled whole, or has stopped, takes no new work.
-BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::vector<NewJob>& jobs, BatchId batch, const BatchRun& run = {});
+BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::vector<NewJob>& jobs, BatchId batch,
+                       const BatchRun& run = {});
 
 std::optional<State> state_of_item(Database& db, BatchId batch, const std::string& item);
 

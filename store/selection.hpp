@@ -10,8 +10,6 @@
 
 namespace cordon::store {
 
-using cordon::Selection;
-
 enum class Order { oldest_first, newest_first };
 
 struct Page {

@@ -70,7 +70,7 @@ class Bridge {
     next_subject_poll_ = Instant::max();
     const json::object query{
         {"subjects_filter", job_subject(options_.tenant.empty() ? "*" : to_token(options_.tenant))}};
-    broker_.request({stream_subject("INFO", jobs_stream), json::serialize(query)}, [this](const Message& message) {
+    broker_.request({stream_subject("INFO", jobs_stream), to_json(query)}, [this](const Message& message) {
       next_subject_poll_ = steady_now() + subject_poll_interval;
       const ApiAnswer answer(message);
       if (answer.fault != ApiAnswer::none) {

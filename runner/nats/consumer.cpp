@@ -33,9 +33,8 @@ void Consumer::pull(std::int64_t jobs) {
   if (std::exchange(requested_, 0) > 0) exists_ = false;
   if (!exists_) return check_existence();
   if (jobs <= 0) return;
-  broker_.publish(
-      {consumer_subject("MSG.NEXT", name_), fmt::format(R"({{"batch":{},"expires":{}}})", jobs, pull_expiry / 1ns)},
-      broker_.inbox(token_));
+  broker_.publish({consumer_subject("MSG.NEXT", name_), to_json({{"batch", jobs}, {"expires", pull_expiry / 1ns}})},
+                  broker_.inbox(token_));
   requested_ = jobs;
   pull_ends_ = steady_now() + pull_expiry + pull_answer_time;
 }
@@ -50,7 +49,7 @@ void Consumer::note_status(Status status) {
 }
 
 void Consumer::return_job(const std::string& reply, Duration delay) {
-  broker_.publish({reply, delay > 0s ? fmt::format(R"(-NAK {{"delay":{}}})", delay / 1ns) : "-NAK"});
+  broker_.publish({reply, delay > 0s ? "-NAK " + to_json({{"delay", delay / 1ns}}) : "-NAK"});
 }
 
 void Consumer::check_existence() {
@@ -71,19 +70,19 @@ void Consumer::check_existence() {
 }
 
 void Consumer::create() {
-  const json::object config{{"durable_name", name_},
-                            {"filter_subject", job_subject(token_)},
-                            {"deliver_policy", "all"},
-                            {"ack_policy", "explicit"},
-                            {"ack_wait", ack_wait_ / 1ns},
-                            // A returned job counts as delivered, and one with a delay as pending.
-                            {"max_deliver", -1},
-                            {"max_ack_pending", -1},
-                            {"max_waiting", 10'000},
-                            {"inactive_threshold", consumer_expiry / 1ns}};
-  broker_.request({consumer_subject("DURABLE.CREATE", name_),
-                   json::serialize(json::object{{"stream_name", jobs_stream}, {"config", config}})},
-                  [this](const Message& created) { take_description(ApiAnswer(created)); });
+  const JsonObject config{{"durable_name", name_},
+                          {"filter_subject", job_subject(token_)},
+                          {"deliver_policy", "all"},
+                          {"ack_policy", "explicit"},
+                          {"ack_wait", ack_wait_ / 1ns},
+                          // A returned job counts as delivered, and one with a delay as pending.
+                          {"max_deliver", -1},
+                          {"max_ack_pending", -1},
+                          {"max_waiting", 10'000},
+                          {"inactive_threshold", consumer_expiry / 1ns}};
+  broker_.request(
+      {consumer_subject("DURABLE.CREATE", name_), to_json({{"stream_name", jobs_stream}, {"config", config}})},
+      [this](const Message& created) { take_description(ApiAnswer(created)); });
 }
 
 void Consumer::take_description(const ApiAnswer& answer) {

@@ -166,7 +166,7 @@ class JobPublisher {
 
   void update_room() {
     if (publishing_ > 0 || std::exchange(is_updating_room_, true)) return;
-    const auto query = json::serialize(json::object{{"subjects_filter", job_subject(token_)}});
+    const auto query = to_json({{"subjects_filter", job_subject(token_)}});
     broker_.request({stream_subject("INFO", jobs_stream), query}, [this](const Message& message) {
       is_updating_room_ = false;
       const ApiAnswer info(message);
@@ -229,7 +229,7 @@ class JobPublisher {
   // The stream remembers the id of a message that was purged.
   void check_original(std::size_t index, const json::value& sequence) {
     if (!may_inspect_) return send_copy(index);
-    broker_.request({stream_subject("MSG.GET", jobs_stream), json::serialize(json::object{{"seq", sequence}})},
+    broker_.request({stream_subject("MSG.GET", jobs_stream), to_json({{"seq", sequence}})},
                     [this, index](const Message& message) {
                       if (message.status == Status::timed_out) return postpone(index, jobs_stream);
                       if (ApiAnswer(message).fault == ApiAnswer::none) return confirm(index);
@@ -262,8 +262,7 @@ class JobPublisher {
   void confirm(std::size_t index) {
     const auto& job = unconfirmed_.at(index).job;
     if (options_.detach) {
-      console::out_line(options_.as_json ? json::serialize(json::object{{"line", job.line}, {"key", job.key}})
-                                         : printable(job.key));
+      console::out_line(options_.as_json ? to_json({{"line", job.line}, {"key", job.key}}) : printable(job.key));
     }
     ++confirmed_;
     forget(index);

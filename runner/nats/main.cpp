@@ -126,7 +126,7 @@ int set_up_fleet(const Invocation& call) {
     return set_up_streams(broker, settings);
   }();
   for (const auto& config : configs) {
-    console::out_line(call.has("json") ? json::serialize(config) : describe_stream(config));
+    console::out_line(call.has("json") ? to_json(config) : describe_stream(config));
   }
   console::flush();
   warn_of_servers(login, configs.front().at("num_replicas").as_int64());

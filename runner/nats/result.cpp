@@ -29,7 +29,7 @@ void add_label(json::object& fields, const ResultLabel& label) {
 // The most that a record's frame can take, which is when every part is named as omitted.
 Bytes record_room(const json::object& fields, std::span<const client::Output> outputs) {
   constexpr Bytes for_other_names{128};
-  Bytes size = size_of(json::serialize(fields)) + frame_head_room + for_other_names;
+  Bytes size = size_of(to_json(fields)) + frame_head_room + for_other_names;
   for (const auto& output : outputs) size += size_of(to_json(omitted_name(output)) + ',');
   return size;
 }
@@ -65,7 +65,7 @@ EncodedResult encode_result(client::Client& supervisor, const client::Record& re
   // The first three fields go first, since the sender has them anyway.
   for (const std::string_view name : {"command", "params", "labels", "outputs", "files_left", "message"}) {
     if (room >= Bytes{}) break;
-    if (json::serialize(fields[name]).size() <= std::string_view("null").size()) continue;
+    if (to_json(fields[name]).size() <= std::string_view("null").size()) continue;
     fields[name] = nullptr;
     omitted.emplace_back(name);
     if (name == "outputs") outputs = {};
@@ -96,7 +96,7 @@ EncodedResult encode_result(client::Client& supervisor, const client::Record& re
 
   EncodedResult result{.is_whole = omitted.empty()};
   fields["omitted"] = omitted;
-  append_frame(result.body, "record", json::serialize(fields));
+  append_frame(result.body, "record", to_json(fields));
   result.body += contents;
   return result;
 }
@@ -115,7 +115,7 @@ std::string encode_failure(Reason reason, const Error& cause, const ResultLabel&
                       {"omitted", json::array()}};
   add_label(fields, label);
   std::string body;
-  append_frame(body, "record", json::serialize(fields));
+  append_frame(body, "record", to_json(fields));
   return body;
 }
 

@@ -120,10 +120,10 @@ void check_results(const json::object& results, const json::object& jobs, Bytes 
 json::object apply_change(Broker& broker, StreamChange change, std::optional<std::int64_t> replicas) {
   auto& config = change.config;
   const auto subject = stream_subject(change.exists ? "UPDATE" : "CREATE", change.name);
-  auto answer = call_api(broker, subject, json::serialize(config));
+  auto answer = call_api(broker, subject, to_json(config));
   if (answer.fault == ApiAnswer::needs_cluster && !replicas) {
     config["num_replicas"] = 1;
-    answer = call_api(broker, subject, json::serialize(config));
+    answer = call_api(broker, subject, to_json(config));
   }
   if (answer.fault == ApiAnswer::none) return answer.fields.at("config").as_object();
   throw error(Code::invalid, "cannot set up the stream {} with {} on each of {}: {}", change.name,

@@ -9,7 +9,7 @@
 #include <boost/json/value.hpp>
 
 #include "base/error.hpp"
-#include "runner/protocol/json_writer.hpp"
+#include "base/json_writer.hpp"
 
 namespace cordon {
 

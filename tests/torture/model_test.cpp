@@ -101,7 +101,7 @@ class History {
     const auto sent = as_submitted(job);
     const auto submitter = submitter_of(job);
     const auto hold = dice_.one_in(2) ? store::Hold::for_an_hour : store::Hold::until_first_use;
-    store::BulkAdmitted admitted;
+    BulkAdmitted admitted;
     const auto admit = [&](store::Transaction& tx) {
       for (const auto& input : sent.inputs) {
         store::add_uploads(tx, job.tenant, {}, {{input.digest, Content{"", "bytes", {5}}, {5}}}, hold);

@@ -26,9 +26,7 @@ class Exposition {
   void value(auto number) { text_ += fmt::format("{} {}\n", name_, number); }
   // For printable text, JSON's escapes are those of a label.
   void value(std::string_view label, std::string_view text, auto number) {
-    text_ += fmt::format("{}{{{}=", name_, label);
-    append_json_string(text_, text);
-    text_ += fmt::format("}} {}\n", number);
+    text_ += fmt::format("{}{{{}={}}} {}\n", name_, label, to_json(text), number);
   }
   void gauge(std::string_view name, std::string_view help, auto number) {
     family(name, "gauge", help);

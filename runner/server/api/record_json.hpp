@@ -1,7 +1,7 @@
 // Jobs' records and attempts as JSON.
 #pragma once
 
-#include "runner/protocol/json_writer.hpp"
+#include "base/json_writer.hpp"
 #include "store/records.hpp"
 
 namespace cordon::api {

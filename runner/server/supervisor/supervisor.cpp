@@ -151,7 +151,7 @@ Task<> Supervisor::write(std::function<void(store::Transaction&)> apply, store::
   co_await awaited.wait();
 }
 
-Task<Acted> Supervisor::act(store::Selection selection, store::Order order, store::Purpose purpose, Action action) {
+Task<Acted> Supervisor::act(Selection selection, store::Order order, store::Purpose purpose, Action action) {
   Acted total;
   JobId after{};
   do {
@@ -163,7 +163,7 @@ Task<Acted> Supervisor::act(store::Selection selection, store::Order order, stor
     co_await write(select, purpose);
 
     // A job's state may change until it is back from its worker, so the states are looked at again.
-    store::Selection chosen{.all_tenants = true, .states = selection.states};
+    Selection chosen{.all_tenants = true, .states = selection.states};
     for (const auto& job : page.jobs) chosen.ids.push_back(job.id);
     Acted step;
     JobId next = page.next;
@@ -184,7 +184,7 @@ Task<Acted> Supervisor::act(store::Selection selection, store::Order order, stor
   co_return total;
 }
 
-Task<Acted> Supervisor::cancel(store::Selection selection, std::string message) {
+Task<Acted> Supervisor::cancel(Selection selection, std::string message) {
   // Newest first, so that a job is cancelled before the one it comes after, and does not fail as `dependency`.
   return act(
       std::move(selection), store::Order::newest_first, store::Purpose::request,
@@ -192,7 +192,7 @@ Task<Acted> Supervisor::cancel(store::Selection selection, std::string message) 
 }
 
 Task<> Supervisor::cancel_stopped_batch(store::Batch batch) {
-  const store::Selection selection{
+  const Selection selection{
       .tenant = context_.counters.tenant_names.at(batch.tenant), .batch = batch.name, .states = {State::queued}};
   const auto message = fmt::format("cancelled because {} jobs of its batch had failed", batch.max_failures);
   // It may be opened again meanwhile, and a job that is retrying may come back to the queue.

@@ -35,8 +35,8 @@ class Supervisor {
                std::vector<JobId> jobs = {});
   // Applies `action`, which says how many jobs it changed, to a selection, a few hundred jobs in each commit.
   using Action = std::function<std::int64_t(store::Transaction&, JobId)>;
-  Task<Acted> act(store::Selection selection, store::Order order, store::Purpose purpose, Action action);
-  Task<Acted> cancel(store::Selection selection, std::string message);
+  Task<Acted> act(Selection selection, store::Order order, store::Purpose purpose, Action action);
+  Task<Acted> cancel(Selection selection, std::string message);
   // Deletes what removed jobs left on disk.
   Task<> delete_removed();
   // No spool file is deleted while the result lives.

@@ -1,4 +1,4 @@
-#include "runner/protocol/json_writer.hpp"
+#include "base/json_writer.hpp"
 
 #include <algorithm>
 #include <array>
