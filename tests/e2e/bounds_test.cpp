@@ -81,7 +81,7 @@ TEST_CASE("an odd request is refused, and not taken for another", "[bounds]") {
   CHECK(connection.receive().status == 400);
   CHECK(service.http("POST", "/v1/jobs/cancel?all=").status == 400);
   CHECK(service.http("GET", "/v1/backup", "", {"Cordon-Tenant: a"}).status == 400);
-  CHECK_THAT(service.http("PUT", "/v1/jobs").body, has("GET, POST"));
+  CHECK_THAT(service.http("PUT", "/v1/jobs").body, has("GET, HEAD, POST"));
   CHECK_THAT(service.http("POST", "/v1/jobs", "{\n\"command\": x}").body, has("line 2, column 12"));
 }
 
