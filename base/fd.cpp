@@ -1,6 +1,8 @@
 #include "base/fd.hpp"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -19,6 +21,23 @@ Fd open_file(const std::filesystem::path& path, int flags, mode_t mode) {
   if (!fd) throw_errno("cannot open " + path.string());
   return fd;
 }
+
+Fd open_beneath(int folder, const std::filesystem::path& path, int flags) {
+  const open_how how{.flags = static_cast<unsigned>(flags | O_CLOEXEC),
+                     .mode = (flags & O_CREAT) != 0 ? 0600U : 0U,
+                     .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+  Fd file(static_cast<int>(TEMP_FAILURE_RETRY(::syscall(SYS_openat2, folder, path.c_str(), &how, sizeof how))));
+  if (!file) throw_errno("cannot open " + path.string());
+  return file;
+}
+
+struct stat status_of(const Fd& file) {
+  struct stat status{};
+  checked(::fstat(file.get(), &status), "cannot examine an open file");
+  return status;
+}
+
+std::filesystem::path path_of(const Fd& file) { return "/proc/self/fd/" + std::to_string(file.get()); }
 
 std::size_t read_some(int fd, std::span<char> buffer, std::string_view what) {
   const auto count = TEMP_FAILURE_RETRY(::read(fd, buffer.data(), buffer.size()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <filesystem>
@@ -9,6 +10,11 @@
 #include <utility>
 
 namespace cordon {
+
+struct Owner {
+  uid_t user = 0;
+  gid_t group = 0;
+};
 
 // Owns a file descriptor.
 class Fd {
@@ -34,6 +40,11 @@ class Fd {
 // The functions below block, retry on EINTR and throw an Error that names the file or `what`. Descriptors are
 // close-on-exec.
 Fd open_file(const std::filesystem::path& path, int flags, mode_t mode = 0600);
+// For a folder that someone else can write to: follows no link, and does not leave it.
+Fd open_beneath(int folder, const std::filesystem::path& path, int flags);
+struct stat status_of(const Fd& file);
+// A path that leads this process to the open file, whatever has become of its name.
+std::filesystem::path path_of(const Fd& file);
 // Returns 0 at the end of the file.
 std::size_t read_some(int fd, std::span<char> buffer, std::string_view what);
 // Throws Code::too_large past `most` bytes.

@@ -523,6 +523,18 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         "403": {$ref: "#/components/responses/Forbidden"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/restart:
+    parameters:
+      - $ref: "#/components/parameters/tenant"
+    post:
+      operationId: restart
+      summary: Replace the supervisor, while running jobs go on (for admins)
+      responses:
+        "200":
+          description: The old supervisor's last status. The next connection is answered by the new one
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/backup:
     parameters:
       - $ref: "#/components/parameters/tenant"
@@ -833,6 +845,7 @@ components:
         draining: {type: boolean}
         drained: {type: boolean}
         shutting_down: {type: boolean}
+        supervisor_pid: {type: [integer, "null"], format: int64, description: For admins}
         disk_full: {type: boolean}
         uptime_ms: {type: integer, format: int64}
         oldest_wait_ms: {type: number, format: double}

@@ -1,9 +1,13 @@
 #include "plugins/manifest.hpp"
 
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
+#include <cstring>
 
 #include "base/fd.hpp"
 #include "base/job_paths.hpp"
@@ -27,22 +31,23 @@ std::vector<std::string> list_at(const TomlTable& table, std::string_view key) {
 }
 
 // Links are followed, but a job sees only the folder, so they must stay in it.
-fs::path file_within(const fs::path& folder, const std::string& name) {
-  std::error_code failure;
-  const auto file = fs::canonical(folder / name, failure);
-  if (failure)
-    throw error(Code::invalid, "{} cannot be found in the plugin's folder: {}", quoted(name), failure.message());
-  if (*file.lexically_relative(fs::canonical(folder)).begin() == "..") {
+Fd file_within(const fs::path& folder, const std::string& name) {
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
+  const Fd top(::open(folder.c_str(), O_PATH | O_CLOEXEC));
+  Fd file(top ? static_cast<int>(::syscall(SYS_openat2, top.get(), name.c_str(), &how, sizeof how)) : -1);
+  if (!file && errno == EXDEV)
     throw error(Code::invalid, "{} leads out of the plugin's folder; copy the file into it", quoted(name));
-  }
-  if (!fs::is_regular_file(file)) throw error(Code::invalid, "{} is not a regular file", quoted(name));
+  if (!file)
+    throw error(Code::invalid, "{} cannot be found in the plugin's folder: {}", quoted(name), std::strerror(errno));
+  if (!S_ISREG(status_of(file).st_mode)) throw error(Code::invalid, "{} is not a regular file", quoted(name));
   return file;
 }
 
 TomlTable parse_manifest(const fs::path& folder, const fs::path& shown) {
   std::string text;
   try {
-    const auto file = file_within(folder, std::string(manifest_name));
+    const Fd found = file_within(folder, std::string(manifest_name));
+    const auto file = path_of(found);
     if (fs::file_size(file) > largest_manifest.size()) {
       throw error(Code::invalid, "it is larger than {}", to_string(largest_manifest));
     }
@@ -64,8 +69,7 @@ std::string within_plugin(std::string_view name) {
 void check_own_program(const fs::path& folder, const std::string& name) {
   // As in a virtualenv, a link may lead to a program of the system.
   if (fs::is_symlink(folder / name)) return;
-  const auto file = file_within(folder, name);
-  if ((fs::status(file).permissions() & fs::perms::owner_exec) == fs::perms::none) {
+  if ((status_of(file_within(folder, name)).st_mode & S_IXUSR) == 0) {
     throw error(Code::invalid, "{} is not executable; run chmod +x on it", quoted(name));
   }
 }

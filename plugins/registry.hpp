@@ -4,10 +4,12 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "plugins/copies.hpp"
 #include "plugins/plugin.hpp"
 
 namespace cordon::plugins {
@@ -43,21 +45,21 @@ struct Registry {
 // A loader blocks on the disk: keep one for the supervisor's life, and use it off the loop, from one thread at a time.
 class Loader {
  public:
-  // `private_dir` is a folder of its own in the state folder, and `prefix` is install_prefix().
-  Loader(const std::filesystem::path& private_dir, std::filesystem::path prefix);
+  // The copies are in that folder.
+  explicit Loader(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  // The shipped plugins, then those of each folder; a later one replaces an earlier one of its name. A plugin that
-  // cannot be loaded is listed as broken, and a folder that does not exist is empty. Ends with sweep().
-  std::shared_ptr<const Registry> load(const std::vector<std::string>& plugin_dirs);
-
+  // A plugin that cannot be loaded is listed as broken.
+  std::shared_ptr<const Registry> load(const Copies& copies);
   // Deletes the files of versions that no Registry or Plugin holds any more.
-  void sweep() { snapshots_.sweep(); }
+  void sweep();
 
  private:
-  Entry load_one(const std::filesystem::path& folder, const std::shared_ptr<const Snapshot>& runtime);
+  std::shared_ptr<const Snapshot> hold(const std::string& id);
 
-  SnapshotStore snapshots_;
-  std::filesystem::path prefix_;
+  std::filesystem::path folder_;
+  std::map<std::string, std::weak_ptr<const Snapshot>> held_;
+  // The latest load's copies, also of broken plugins. The next supervisor will be told of them.
+  std::set<std::string> latest_;
 };
 
 }  // namespace cordon::plugins

@@ -106,33 +106,6 @@ std::string copy_tree(const fs::path& source, const std::vector<Item>& items, co
   return to_hex(version.finish()).substr(0, version_digits);
 }
 
-// A copy is whole once it has this file.
-fs::path version_file(const fs::path& copy) { return copy / "version"; }
-
-// False, leaving no whole copy, if the source changed meanwhile.
-bool make_copy(const fs::path& source, const std::vector<Item>& items, const fs::path& copy,
-               PrivateFiles private_files) {
-  wait_for_next_tick(items);
-  fs::remove_all(copy);
-  fs::create_directories(copy);
-  fs::permissions(copy, fs::perms::owner_all);
-  const auto version = copy_tree(source, items, copy / "files", private_files);
-  if (fingerprint(source, list_tree(source, private_files)) != copy.filename()) return false;
-  write_file(copy / "version.new", version);
-  fs::rename(copy / "version.new", version_file(copy));
-  return true;
-}
-
-// What cannot be deleted now is tried again at the next sweep.
-void delete_copies(const fs::path& folder, const std::function<bool(const std::string&)>& unwanted) {
-  std::error_code ignored;
-  for (fs::directory_iterator copy(folder, ignored); copy != fs::end(copy); copy.increment(ignored)) {
-    if (!unwanted(copy->path().filename())) continue;
-    fs::remove(version_file(*copy), ignored);
-    fs::remove_all(*copy, ignored);
-  }
-}
-
 }  // namespace
 
 std::vector<Item> list_tree(const fs::path& source, PrivateFiles private_files) {
@@ -151,25 +124,44 @@ std::vector<Item> list_tree(const fs::path& source, PrivateFiles private_files) 
   return items;
 }
 
-std::shared_ptr<const Snapshot> SnapshotStore::take(const fs::path& source, PrivateFiles private_files) {
-  // Copies from an earlier boot go first, so that on a full disk the new copies have their room.
-  if (taken_.empty()) delete_copies(folder_, [](const std::string& id) { return !id.starts_with(boot_mark()); });
+std::string take_snapshot(const fs::path& source, PrivateFiles private_files, const CopyFolders& folders) {
   for (int attempt = 0; attempt < most_copy_attempts; ++attempt) {
     const auto items = list_tree(source, private_files);
-    const auto id = fingerprint(source, items);
-    if (auto held = taken_[id].lock()) return held;
-    const auto copy = folder_ / id;
-    if (!fs::exists(version_file(copy)) && !make_copy(source, items, copy, private_files)) continue;
-    auto snapshot = std::make_shared<const Snapshot>(Snapshot{id, copy / "files", read_file(version_file(copy))});
-    taken_[id] = snapshot;
-    return snapshot;
+    auto id = fingerprint(source, items);
+    if (fs::exists(fs::symlink_status(folders.copies / id))) return id;
+    wait_for_next_tick(items);
+    try {
+      fs::remove_all(folders.draft);
+      fs::create_directory(folders.draft);
+      write_file(folders.draft / "version", copy_tree(source, items, folders.draft / "files", private_files));
+      if (fingerprint(source, list_tree(source, private_files)) != id) continue;
+      folders.finish(folders.draft);
+      fs::rename(folders.draft, folders.copies / id);
+      return id;
+    } catch (const std::exception&) {
+      fs::remove_all(folders.draft);
+      throw;
+    }
   }
   throw Error(Code::invalid, "its files keep changing; reload when they are complete");
 }
 
-void SnapshotStore::sweep() {
-  std::erase_if(taken_, [](const auto& entry) { return entry.second.expired(); });
-  delete_copies(folder_, [&](const std::string& id) { return !taken_.contains(id); });
+Snapshot read_snapshot(const fs::path& copies, const std::string& id) {
+  return {id, copies / id / "files", read_file(copies / id / "version")};
 }
+
+void delete_copies(const fs::path& copies, const std::function<bool(const std::string&)>& unwanted) {
+  std::error_code ignored;
+  const std::vector<fs::path> all(fs::directory_iterator(copies, ignored), {});
+  for (const auto& copy : all) {
+    if (!unwanted(copy.filename())) continue;
+    // A copy that has its name is whole.
+    const auto doomed = fs::path(copy).replace_extension("old");
+    fs::rename(copy, doomed, ignored);
+    fs::remove_all(doomed, ignored);
+  }
+}
+
+bool is_of_earlier_boot(const std::string& id) { return !id.starts_with(boot_mark()); }
 
 }  // namespace cordon::plugins

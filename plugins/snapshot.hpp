@@ -5,10 +5,8 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <map>
-#include <memory>
+#include <functional>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace cordon::plugins {
@@ -33,21 +31,20 @@ struct Snapshot {
   std::string version;
 };
 
-// Makes and deletes the copies. Blocks on the disk, and serves one thread at a time.
-class SnapshotStore {
- public:
-  // `folder` is the store's own, and is created when first needed.
-  explicit SnapshotStore(std::filesystem::path folder) : folder_(std::move(folder)) {}
-
-  // Copies `source`, unless it has not changed since an earlier copy, also one from before a restart.
-  std::shared_ptr<const Snapshot> take(const std::filesystem::path& source, PrivateFiles private_files);
-
-  // Deletes the copies that nobody holds.
-  void sweep();
-
- private:
-  std::filesystem::path folder_;
-  std::map<std::string, std::weak_ptr<const Snapshot>> taken_;
+struct CopyFolders {
+  // Where a copy is made, out of anyone else's reach. It is then renamed into `copies`, whose contents are not trusted.
+  std::filesystem::path draft;
+  std::filesystem::path copies;
+  // Called on each draft just before that.
+  std::function<void(const std::filesystem::path&)> finish;
 };
+
+// Copies `source`, unless it has not changed since an earlier copy, also one from before a restart. Returns the id.
+std::string take_snapshot(const std::filesystem::path& source, PrivateFiles private_files, const CopyFolders& folders);
+Snapshot read_snapshot(const std::filesystem::path& copies, const std::string& id);
+
+// What cannot be deleted now is left for the next time. No link is followed.
+void delete_copies(const std::filesystem::path& copies, const std::function<bool(const std::string& id)>& unwanted);
+bool is_of_earlier_boot(const std::string& id);
 
 }  // namespace cordon::plugins

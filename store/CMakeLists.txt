@@ -5,5 +5,10 @@ foreach(version RANGE 1 2)
 endforeach()
 file(CONFIGURE OUTPUT migrations.inc CONTENT "@migrations@" @ONLY)
 
-cordon_library(cordon_store LINK cordon_base SQLite::SQLite3 Threads::Threads)
+# Apart, so that the main process links no SQLite.
+cordon_library(cordon_state_folder SOURCES state_folder.cpp LINK cordon_base)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/state_folder\\.cpp$")
+cordon_library(cordon_store SOURCES ${sources} LINK cordon_state_folder SQLite::SQLite3 Threads::Threads)
 target_include_directories(cordon_store PRIVATE ${PROJECT_BINARY_DIR})

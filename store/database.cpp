@@ -30,6 +30,18 @@ void require_ok(sqlite3* connection, int result) {
   throw DatabaseError(code_of(result), fmt::format("the database failed: {}", sqlite3_errmsg(connection)));
 }
 
+int configure_sqlite() {
+  // SQLite's memory statistics put every allocation of every thread under one lock.
+  sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+  // Paths stay as they are given. The supervisor's are relative, since it may not pass the folders above its own.
+  static sqlite3_vfs files = *sqlite3_vfs_find(nullptr);
+  files.zName = "as-given";
+  files.xFullPathname = [](sqlite3_vfs*, const char* path, int room, char* out) {
+    return std::snprintf(out, static_cast<std::size_t>(room), "%s", path) < room ? SQLITE_OK : SQLITE_CANTOPEN;
+  };
+  return sqlite3_vfs_register(&files, 1);
+}
+
 }  // namespace
 
 Query::~Query() { sqlite3_reset(statement_); }
@@ -63,8 +75,7 @@ std::int64_t Query::integer_at(int column) { return sqlite3_column_int64(stateme
 bool Query::is_null_at(int column) { return sqlite3_column_type(statement_, column) == SQLITE_NULL; }
 
 Database::Database(const std::filesystem::path& file, Access access) : connection_(nullptr, sqlite3_close) {
-  // SQLite's memory statistics put every allocation of every thread under one lock.
-  [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+  [[maybe_unused]] static const int configured = configure_sqlite();
   const int flags = access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
   sqlite3* opened = nullptr;
   const int result = sqlite3_open_v2(file.c_str(), &opened, flags | SQLITE_OPEN_NOMUTEX, nullptr);

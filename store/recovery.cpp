@@ -14,14 +14,19 @@ Query jobs_in_state(Database& db, TenantId tenant, State state) {
 }
 
 // On a full disk it tries again with each slice of the reserve.
-Changes interrupt_running_jobs(Transaction& tx, Moment now) try {
+Changes interrupt_running_jobs(Transaction& tx, Moment now, const std::vector<Start>& held) try {
   tx.begin(now);
   if (tx.is_restored()) continue_after_restore(tx);
+  std::set<std::pair<JobId, std::int64_t>> alive;
+  for (const auto& [generation, at] : held) {
+    begin_attempt(tx, generation, at);
+    alive.emplace(generation.job, generation.number);
+  }
   std::vector<Generation> generations;
   for (const TenantId tenant : tx.db.all<TenantId>("SELECT id FROM tenants WHERE running > 0")) {
     for (auto rows = jobs_in_state(tx.db, tenant, State::running); rows.step();) {
       const auto job = rows.row<JobRow>();
-      generations.push_back({job.id, job.progress.generation});
+      if (!alive.contains({job.id, job.progress.generation})) generations.push_back({job.id, job.progress.generation});
     }
   }
   for (const Generation generation : generations) {
@@ -32,13 +37,14 @@ Changes interrupt_running_jobs(Transaction& tx, Moment now) try {
 } catch (const DatabaseError& failure) {
   tx.roll_back();
   if (failure.code != Code::disk_full || !tx.reserve.release(Reserve::For::removal)) throw;
-  return interrupt_running_jobs(tx, now);
+  return interrupt_running_jobs(tx, now, held);
 }
 
 }  // namespace
 
-void recover(Transaction& tx, Moment now, const std::function<void(const Changes&)>& restore) {
-  const Changes interrupted = interrupt_running_jobs(tx, now);
+void recover(Transaction& tx, Moment now, const std::vector<Start>& held,
+             const std::function<void(const Changes&)>& restore) {
+  const Changes interrupted = interrupt_running_jobs(tx, now, held);
   tx.mark_folder_used();
   const Snapshot snapshot(tx.db);
   Changes whole{.service = interrupted.service, .disk = interrupted.disk, .garbage = true};

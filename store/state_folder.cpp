@@ -5,9 +5,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "base/error.hpp"
+#include "base/units.hpp"
 
 namespace cordon::store {
+
+std::vector<std::filesystem::path> StatePaths::of_the_supervisor() const {
+  return {spool(),
+          staging(),
+          plugins(),
+          marker(),
+          reserve(),
+          root / "cordon.db-wal",
+          root / "cordon.db-shm",
+          root / "cordon.db-journal",
+          database()};
+}
 
 void create_durable_folder(const std::filesystem::path& folder, mode_t mode) {
   if (::mkdir(folder.c_str(), mode) < 0) {
@@ -29,8 +44,11 @@ Fd lock_state_folder(const StatePaths& paths) {
   create_durable_folder(paths.root, 0777);
 
   Fd lock = open_file(paths.root, O_RDONLY | O_DIRECTORY);
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) < 0) {
+  // The supervisor of a cordond that was killed holds the lock for a moment longer.
+  for (const auto until = steady_now() + 1s; ::flock(lock.get(), LOCK_EX | LOCK_NB) < 0;
+       std::this_thread::sleep_for(2ms)) {
     if (errno != EWOULDBLOCK) throw_errno("cannot lock the state folder " + paths.root.string());
+    if (steady_now() < until) continue;
     throw error(Code::busy,
                 "another cordond is using the state folder {}; stop it, or give this one its own --state-dir",
                 paths.root.string());
@@ -41,8 +59,10 @@ Fd lock_state_folder(const StatePaths& paths) {
   return lock;
 }
 
-void empty_staging(const StatePaths& paths) {
-  for (const auto& entry : std::filesystem::directory_iterator(paths.staging())) std::filesystem::remove_all(entry);
+void empty_staging(const StatePaths& paths, const std::set<std::string>& except) {
+  for (const auto& entry : std::filesystem::directory_iterator(paths.staging())) {
+    if (!except.contains(entry.path().filename())) std::filesystem::remove_all(entry);
+  }
 }
 
 }  // namespace cordon::store

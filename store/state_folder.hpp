@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
+#include <vector>
 
 #include "base/fd.hpp"
 
@@ -19,6 +21,8 @@ struct StatePaths {
   [[nodiscard]] std::filesystem::path reserve() const { return root / "reserve"; }
   [[nodiscard]] std::filesystem::path sandbox() const { return root / "sandbox"; }
   [[nodiscard]] std::filesystem::path plugins() const { return root / "plugins"; }
+  // All that the supervisor must own.
+  [[nodiscard]] std::vector<std::filesystem::path> of_the_supervisor() const;
 };
 
 // Creates the folder if it is missing, and makes its name durable. If the sync fails it removes the folder again, since
@@ -28,6 +32,6 @@ void create_durable_folder(const std::filesystem::path& folder, mode_t mode);
 // Creates the state folder and its private subfolders, and locks it. Throws if another supervisor holds the lock.
 Fd lock_state_folder(const StatePaths& paths);
 
-void empty_staging(const StatePaths& paths);
+void empty_staging(const StatePaths& paths, const std::set<std::string>& except);
 
 }  // namespace cordon::store

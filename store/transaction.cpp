@@ -36,7 +36,7 @@ bool take_change(Row& stored, const Row& current) {
 
 }  // namespace
 
-Transaction::Transaction(const StatePaths& paths) try
+Transaction::Transaction(const StatePaths& paths)
     : reserve(paths.reserve()),
       db(prepare_database(paths, reserve), Access::write),
       spool(paths.spool()),
@@ -50,8 +50,6 @@ Transaction::Transaction(const StatePaths& paths) try
   clock = ServiceClock(stored.clock);
   spool.drop_after(stored.last_file);
   reserve.refill();
-} catch (const Error& failure) {
-  throw error(failure.code, "cannot use {}, and left it as it is: {}", paths.database().string(), failure.what());
 }
 
 void Transaction::mark_folder_used() {

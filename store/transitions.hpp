@@ -16,6 +16,11 @@ struct Generation {
   std::int64_t number = 0;
 };
 
+struct Start {
+  Generation generation;
+  Timestamp at;
+};
+
 struct Attempt {
   Generation generation;
   // The times are the wall clock's, and are not set if the attempt was lost in a crash.

@@ -7,7 +7,8 @@ namespace cordon::cli {
 // Each is defined in commands/.
 extern const Command run_command, submit_command, batch_command, wait_command, show_command, list_command, logs_command;
 extern const Command fetch_command, cancel_command, retry_command, remove_command, status_command;
-extern const Command pause_command, resume_command, drain_command, top_command, doctor_command, backup_command;
+extern const Command pause_command, resume_command, drain_command, restart_command, top_command, doctor_command,
+    backup_command;
 extern const Command plugin_list_command, plugin_show_command, plugin_new_command, plugin_check_command;
 extern const Command plugin_learn_command;
 
@@ -32,6 +33,7 @@ std::span<const Command* const> commands() {
       &pause_command,
       &resume_command,
       &drain_command,
+&restart_command,
       &plugin_list_command,
       &plugin_show_command,
       &plugin_new_command,

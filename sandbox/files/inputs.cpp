@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "sandbox/files/folder.hpp"
+#include "sandbox/files/staging.hpp"
 
 namespace cordon::sandbox {
 namespace {
@@ -19,8 +20,10 @@ constexpr std::size_t most_mounted_inputs = 500;
 constexpr mode_t read_only = 0444;
 
 // The spool's folders keep other users out.
-void let_jobs_read(const std::string& path) {
-  checked(::chmod(path.c_str(), read_only), "cannot share a stored file with the job");
+Fd let_jobs_read(const std::string& path, Owner supervisor) {
+  Fd file = open_stored_file(path, supervisor);
+  checked(::fchmod(file.get(), read_only), "cannot share a stored file with the job");
+  return file;
 }
 
 // The folders that must exist for a file.
@@ -44,14 +47,14 @@ Fd make_folders(const Fd& top, std::string_view path, uid_t owner) {
 
 const char* base_name(const std::string& path) { return path.c_str() + (path.rfind('/') + 1); }
 
-void copy_input(const JobFile& file, const Fd& folder) {
+void copy_input(const JobFile& file, const Fd& folder, Owner supervisor) {
   const mode_t mode = file.kind == FileKind::executable ? 0555 : read_only;
   const Fd copy(::openat(folder.get(), base_name(file.name), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!copy) throw_errno("cannot create the input " + quoted(file.name));
   if (file.content.path.empty()) {
     write_all(copy.get(), file.content.bytes, "an input");
   } else {
-    copy_bytes(open_file(file.content.path, O_RDONLY), copy, file.content.size, file.name);
+    copy_bytes(open_stored_file(file.content.path, supervisor), copy, file.content.size, file.name);
   }
 }
 
@@ -63,10 +66,10 @@ Inputs::Inputs(const std::vector<JobFile>& files) : files_(files) {
   for (const auto& file : files) {
     total_size_ += file.content.size;
     // An executable needs a mode of its own, and the stored file may serve other jobs as a plain one.
-    const bool mounted = file.kind == FileKind::plain && file.content.size >= smallest_mounted_input &&
-                         mounts_.size() < most_mounted_inputs;
+    const bool mounted = file.kind == FileKind::plain && !file.content.path.empty() &&
+                         file.content.size >= smallest_mounted_input && mounts_.size() < most_mounted_inputs;
     mounted_.push_back(mounted);
-    if (mounted) mounts_.push_back({file.content.path, "/job/" + file.name});
+    if (mounted) mounts_.push_back({"./" + file.content.path, "/job/" + file.name});
     const auto folders = folders_of(file);
     const auto new_folders = folders == last_folders ? 0 : 1 + std::ranges::count(folders, '/');
     last_folders = folders;
@@ -77,7 +80,7 @@ Inputs::Inputs(const std::vector<JobFile>& files) : files_(files) {
   space_.bytes.count -= space_.bytes.count % scratch_block.count;
 }
 
-void Inputs::place(const Fd& job_folder, uid_t owner) {
+void Inputs::place(const Fd& job_folder, uid_t owner, Owner supervisor) {
   std::string_view open_path;
   Fd open;
   for (std::size_t i = 0; i < files_.size(); ++i) {
@@ -88,9 +91,9 @@ void Inputs::place(const Fd& job_folder, uid_t owner) {
     if (file.kind == FileKind::empty_folder) continue;
     const Fd& folder = folders.empty() ? job_folder : open;
     if (mounted_[i]) {
-      let_jobs_read(file.content.path);
+      let_jobs_read(file.content.path, supervisor);
     } else {
-      copy_input(file, folder);
+      copy_input(file, folder, supervisor);
     }
     identity = identify(folder, file.name);
   }
@@ -114,11 +117,8 @@ bool Inputs::has_empty_folder(const std::string& path) const {
   return placed != placed_.end() && !placed->second;
 }
 
-Fd open_standard_input(const Content& content) {
-  if (!content.path.empty()) {
-    let_jobs_read(content.path);
-    return open_file(content.path, O_RDONLY);
-  }
+Fd open_standard_input(const Content& content, Owner supervisor) {
+  if (!content.path.empty()) return let_jobs_read(content.path, supervisor);
   if (content.bytes.empty()) return open_file("/dev/null", O_RDONLY);
   Fd file(checked(::memfd_create("stdin", MFD_CLOEXEC | MFD_ALLOW_SEALING), "cannot create a memory file"));
   write_all(file.get(), content.bytes, "the job's stdin");

@@ -25,7 +25,7 @@ class Inputs {
   [[nodiscard]] Bytes total_size() const { return total_size_; }
 
   // Copies the inputs into /job. Their folders belong to `owner`.
-  void place(const Fd& job_folder, uid_t owner);
+  void place(const Fd& job_folder, uid_t owner, Owner supervisor);
   // Whether the entry of the folder, which has this path in /job, is still the file that was placed there.
   [[nodiscard]] bool is_unchanged(const Fd& folder, const std::string& path) const;
   [[nodiscard]] bool has_empty_folder(const std::string& path) const;
@@ -52,7 +52,7 @@ class Inputs {
 };
 
 // A file that the job can read and seek in, and open again as /dev/stdin.
-Fd open_standard_input(const Content& content);
+Fd open_standard_input(const Content& content, Owner supervisor);
 
 // Copies this much from the position of one file to that of another.
 void copy_bytes(const Fd& from, const Fd& to, Bytes size, std::string_view what);

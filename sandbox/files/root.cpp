@@ -45,7 +45,7 @@ void rewrite_accounts(const Fd& file, std::string_view text) {
 }  // namespace
 
 Root::Root(const wire::Setup& setup, const std::function<Fd()>& open_proc, RootPlan plan)
-    : plan_(std::move(plan)), scratch_(setup.work_dir, plan_.disk) {
+    : plan_(std::move(plan)), scratch_(plan_.disk) {
   reusable_ = std::ranges::none_of(plan_.mounts, is_in_writable_folder, &wire::Mount::job_path) &&
               std::ranges::none_of(setup.system_paths, is_in_writable_folder);
   // Building moves a thread into the namespace for good.

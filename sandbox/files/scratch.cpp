@@ -13,6 +13,7 @@
 #include "base/error.hpp"
 #include "sandbox/files/mounts.hpp"
 #include "sandbox/host/scratch_disk.hpp"
+#include "sandbox/protocol/wire.hpp"
 
 namespace cordon::sandbox {
 namespace {
@@ -37,11 +38,13 @@ Occupancy occupancy_of(const Fd& mount) {
 
 }  // namespace
 
-Scratch::Scratch(const std::string& work_dir, std::optional<Space> disk) {
+Scratch::Scratch(std::optional<Space> disk) {
   if (disk) {
     try {
-      const auto made = make_scratch_disk(work_dir, disk->bytes + root_layout_space.bytes + scratch_headroom.bytes,
-                                          disk->files + root_layout_space.files + scratch_headroom.files);
+      const Fd folder = open_beneath(AT_FDCWD, wire::sandbox_folder, O_PATH | O_DIRECTORY);
+      const auto made =
+          make_scratch_disk(path_of(folder), disk->bytes + root_layout_space.bytes + scratch_headroom.bytes,
+                            disk->files + root_layout_space.files + scratch_headroom.files);
       mount_ = mount_file_system(open_file_system("ext4"),
                                  {{"source", made.device}, {"noinit_itable", ""}, {"nobarrier", ""}},
                                  MOUNT_ATTR_NODEV | MOUNT_ATTR_NOATIME);

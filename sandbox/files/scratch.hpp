@@ -33,8 +33,8 @@ constexpr Duration time_to_fill(Space free) {
 
 class Scratch {
  public:
-  // The space is a disk of this size in `work_dir`, if one is asked for and can be had, and else a tmpfs.
-  Scratch(const std::string& work_dir, std::optional<Space> disk);
+  // The space is a disk of this size in the state folder, if one is asked for and can be had, and else a tmpfs.
+  explicit Scratch(std::optional<Space> disk);
 
   [[nodiscard]] const Fd& mount() const { return mount_; }
   [[nodiscard]] bool in_memory() const { return !padding_; }

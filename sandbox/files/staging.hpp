@@ -11,16 +11,9 @@
 
 namespace cordon::sandbox {
 
-// The supervisor's user.
-struct Owner {
-  uid_t user = 0;
-  gid_t group = 0;
-};
-
 class Staging {
  public:
-  Staging(std::string_view staging_dir, wire::Ticket ticket, Owner owner)
-      : staging_dir_(staging_dir), ticket_(ticket), owner_(owner) {}
+  Staging(wire::Ticket ticket, Owner supervisor) : ticket_(ticket), owner_(supervisor) {}
 
   struct File {
     std::string path;
@@ -32,16 +25,17 @@ class Staging {
   [[nodiscard]] bool needs_sync() const { return !kept_.empty(); }
   void sync() const;
 
-  [[nodiscard]] bool made() const { return !folder_.empty(); }
+  [[nodiscard]] bool made() const { return static_cast<bool>(folder_); }
 
  private:
-  std::string_view staging_dir_;
   wire::Ticket ticket_;
   Owner owner_;
-  std::string folder_;
-  // Opened before any result is written, so that syncfs() reports a write error even if another worker saw it first.
-  Fd opened_;
+  // Opened before anything is written, since syncfs() does not report an error that someone else saw before.
+  Fd folder_;
   std::vector<std::string> kept_;
 };
+
+// Opens a file of the supervisor's in the state folder for reading. Throws if the path leads to anything else.
+Fd open_stored_file(const std::string& path, Owner supervisor);
 
 }  // namespace cordon::sandbox

@@ -1,5 +1,6 @@
 #include "sandbox/files/system_view.hpp"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -71,9 +72,9 @@ SystemView::SystemView(const wire::Setup& setup, const std::vector<wire::Mount>&
     for (const auto& path : expand(pattern)) add_system_path(path);
   }
 
-  if (const auto locales = packed_locales(setup.work_dir); !locales.empty()) {
+  if (const auto locales = packed_locales()) {
     stamps_.emplace_back(host_locales, HostStamp::Watch::contents);
-    covers_.push_back({copy_tree(locales, MOUNT_ATTR_NODEV), host_locales});
+    covers_.push_back({copy_tree(path_of(locales), MOUNT_ATTR_NODEV), host_locales});
   }
 
   for (const char* device : shared_devices) trees_.push_back({copy_tree(device, MOUNT_ATTR_NOEXEC), device});
@@ -94,7 +95,21 @@ SystemView::SystemView(const wire::Setup& setup, const std::vector<wire::Mount>&
     add_tree(host_path, job_path);
   };
   for (const auto& path : setup.system_paths) add_declared(path, path);
-  for (const auto& mount : mounts) add_declared(mount.host_path, mount.job_path);
+  for (const auto& [host_path, job_path] : mounts) {
+    host_path.starts_with('/') ? add_declared(host_path, job_path) : add_stored(host_path, job_path, setup.supervisor);
+  }
+}
+
+void SystemView::add_stored(const std::string& path, const std::string& job_path, Owner supervisor) {
+  const Fd found = open_beneath(AT_FDCWD, path, O_PATH);
+  // An input must be a file, since a link in a folder could lead a later mount point out of the sandbox.
+  const auto status = status_of(found);
+  if (status.st_uid != supervisor.user ||
+      !(job_path.starts_with("/job/") ? S_ISREG(status.st_mode) : S_ISDIR(status.st_mode))) {
+    throw error(Code::invalid, "{} is not a plugin or a file of the supervisor's", quoted(path));
+  }
+  // The state folder may well be mounted noexec.
+  trees_.push_back({copy_tree(path_of(found), MOUNT_ATTR_NODEV, MOUNT_ATTR_NOEXEC), job_path});
 }
 
 void SystemView::add_system_path(const std::string& path) {
@@ -108,8 +123,7 @@ void SystemView::add_system_path(const std::string& path) {
 }
 
 void SystemView::add_tree(const std::string& host_path, const std::string& job_path) {
-  // Plugins come from the state folder, which may well be mounted noexec.
-  trees_.push_back({copy_tree(host_path, MOUNT_ATTR_NODEV, host_path == job_path ? 0 : MOUNT_ATTR_NOEXEC), job_path});
+  trees_.push_back({copy_tree(host_path, MOUNT_ATTR_NODEV), job_path});
   const auto real_path = fs::canonical(host_path);
   for (const auto& hidden : hidden_paths_) {
     const auto below = fs::path(hidden).lexically_relative(real_path);

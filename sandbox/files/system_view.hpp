@@ -46,6 +46,8 @@ class SystemView {
   };
 
   void add_system_path(const std::string& path);
+  // A plugin or an input, from the state folder.
+  void add_stored(const std::string& path, const std::string& job_path, Owner supervisor);
   void add_tree(const std::string& host_path, const std::string& job_path);
   void hide(const std::string& host_path, const std::string& job_path);
 

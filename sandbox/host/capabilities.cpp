@@ -38,9 +38,23 @@ using CapabilitySets = std::unique_ptr<std::remove_pointer_t<cap_t>, FreeCapabil
 void keep_only(std::span<const cap_value_t> kept) {
   const CapabilitySets sets(::cap_init());
   for (const auto set : {CAP_PERMITTED, CAP_EFFECTIVE}) {
+    if (kept.empty()) break;
     checked(::cap_set_flag(sets.get(), set, static_cast<int>(kept.size()), kept.data(), CAP_SET), "cap_set_flag");
   }
   checked(::cap_set_proc(sets.get()), "cannot set capabilities");
+}
+
+void change_user(Owner owner, std::span<const cap_value_t> kept) {
+  for (cap_value_t capability = 0; capability < ::cap_max_bits(); ++capability) {
+    checked(::cap_drop_bound(capability), "cannot empty the capability bounding set");
+  }
+  const auto [user, group] = owner;
+  checked(::prctl(PR_SET_KEEPCAPS, 1L, 0L, 0L, 0L), "cannot keep capabilities across a change of user");
+  checked(::setgroups(0, nullptr), "cannot drop supplementary groups");
+  checked(::setresgid(group, group, group), fmt::format("cannot take GID {}", group));
+  checked(::setresuid(user, user, user), fmt::format("cannot take UID {}", user));
+  keep_only(kept);
+  checked(::prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), "cannot set no_new_privs");
 }
 
 }  // namespace
@@ -58,17 +72,9 @@ std::vector<std::string> missing_capabilities() {
   return missing;
 }
 
-void become_worker_user(uid_t id) {
-  for (cap_value_t capability = 0; capability < ::cap_max_bits(); ++capability) {
-    checked(::cap_drop_bound(capability), "cannot empty the capability bounding set");
-  }
-  checked(::prctl(PR_SET_KEEPCAPS, 1L, 0L, 0L, 0L), "cannot keep capabilities across a change of user");
-  checked(::setgroups(0, nullptr), "cannot drop supplementary groups");
-  checked(::setresgid(id, id, id), fmt::format("cannot take GID {}", id));
-  checked(::setresuid(id, id, id), fmt::format("cannot take UID {}", id));
-  keep_only(needed_capabilities);
-  checked(::prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), "cannot set no_new_privs");
-}
+void become_worker_user(uid_t id) { change_user({id, id}, needed_capabilities); }
+
+void become_plain_user(Owner user) { change_user(user, {}); }
 
 void keep_only_kill() { keep_only(std::array<cap_value_t, 1>{CAP_KILL}); }
 

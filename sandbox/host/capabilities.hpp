@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/fd.hpp"
+
 namespace cordon::sandbox {
 
 // The needed capabilities that this process lacks, named as in a systemd unit.
@@ -13,6 +15,9 @@ std::vector<std::string> missing_capabilities();
 
 // Takes the id as user and group. Whatever this process or its children then execute gets no capability.
 void become_worker_user(uid_t id);
+
+// Takes the user, with no capability now or later.
+void become_plain_user(Owner user);
 
 // Leaves only the right to signal other users' processes.
 void keep_only_kill();

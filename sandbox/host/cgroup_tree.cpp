@@ -149,8 +149,10 @@ std::int64_t cgroup_figure(std::string_view text, std::string_view key) {
   throw error(Code::internal, "the kernel's cgroup files have no figure {}", quoted(key));
 }
 
-CgroupTree::CgroupTree(const std::string& name, const fs::path& note, std::uint32_t slots)
-    : own_(own_cgroup()), top_(subgroup(own_, name)) {
+CgroupTree::CgroupTree(CgroupPlace place) : place_(std::move(place)), top_(subgroup(place_.own, place_.name)) {}
+
+CgroupTree::CgroupTree(const std::string& name, const fs::path& note)
+    : place_{name, own_cgroup()}, top_(subgroup(place_.own, name)) {
   auto leftovers = distinct_folders(top_);
   std::string places;
   for (const auto& folder : leftovers) places += folder.string() + "\n";
@@ -160,7 +162,7 @@ CgroupTree::CgroupTree(const std::string& name, const fs::path& note, std::uint3
     if (fs::path(line).filename() == name) leftovers.emplace_back(line);
   }
   remove_groups(leftovers);
-  check_cgroup_delegation(own_);
+  check_cgroup_delegation(place_.own);
   // A full disk must not prevent the start that frees it.
   std::ofstream(note) << places;
 
@@ -168,33 +170,34 @@ CgroupTree::CgroupTree(const std::string& name, const fs::path& note, std::uint3
     if (unified()) make_way_for_controllers();
     make_groups(top_);
     if (unified()) write_file(top_.memory + "/cgroup.subtree_control", all_controllers);
-    for (std::uint32_t number = 0; number < slots; ++number) {
-      make_groups(slot(number));
-      if (unified()) write_file(slot(number).memory + "/cgroup.subtree_control", "+memory");
-    }
   } catch (...) {
     dismantle();
     throw;
   }
 }
 
+void CgroupTree::make_slot(std::uint32_t number) const {
+  make_groups(slot(number));
+  if (unified()) write_file(slot(number).memory + "/cgroup.subtree_control", "+memory");
+}
+
 void CgroupTree::make_way_for_controllers() {
-  if (must_be_empty(own_)) {
-    const auto leaf = subgroup(own_, "supervisor");
+  if (must_be_empty(place_.own)) {
+    const auto leaf = subgroup(place_.own, "supervisor");
     make_groups(leaf);
     write_file(leaf.memory + "/cgroup.procs", "0");
-    moved_to_leaf_ = true;
+    place_.moved_to_leaf = true;
   }
-  write_file(own_.memory + "/cgroup.subtree_control", all_controllers);
+  write_file(place_.own.memory + "/cgroup.subtree_control", all_controllers);
 }
 
 void CgroupTree::dismantle() noexcept {
   try {
     remove_groups(distinct_folders(top_));
-    if (!moved_to_leaf_) return;
-    write_file(own_.memory + "/cgroup.subtree_control", "-memory -pids -cpu");
-    write_file(own_.memory + "/cgroup.procs", "0");
-    ::rmdir((own_.memory + "/supervisor").c_str());
+    if (!place_.moved_to_leaf) return;
+    write_file(place_.own.memory + "/cgroup.subtree_control", "-memory -pids -cpu");
+    write_file(place_.own.memory + "/cgroup.procs", "0");
+    ::rmdir((place_.own.memory + "/supervisor").c_str());
   } catch (const std::exception&) {
     // ignored: the next start, or systemd, removes what is left
   }

@@ -25,26 +25,36 @@ void check_cgroup_delegation(const wire::CgroupFolders& own);
 // The number after `key` in a file of "key value" lines.
 std::int64_t cgroup_figure(std::string_view text, std::string_view key);
 
+struct CgroupPlace {
+  std::string name;
+  // The group that cordond was started in.
+  wire::CgroupFolders own;
+  bool moved_to_leaf = false;
+};
+
 class CgroupTree {
  public:
-  // `note` remembers where the tree is, since after a crash the supervisor may be started in another cgroup.
-  CgroupTree(const std::string& name, const std::filesystem::path& note, std::uint32_t slots);
+  // `note` remembers where the tree is, since after a crash cordond may be started in another cgroup.
+  CgroupTree(const std::string& name, const std::filesystem::path& note);
+  // Takes over the tree of an earlier program in this process.
+  explicit CgroupTree(CgroupPlace place);
   CgroupTree(const CgroupTree&) = delete;
   CgroupTree& operator=(const CgroupTree&) = delete;
   ~CgroupTree() { dismantle(); }
 
+  void make_slot(std::uint32_t number) const;
+  [[nodiscard]] const CgroupPlace& place() const { return place_; }
   [[nodiscard]] wire::CgroupFolders slot(std::uint32_t number) const;
   // Kills the slot's processes, and says whether they were all gone.
   [[nodiscard]] bool clear_slot(std::uint32_t number) const;
-  [[nodiscard]] bool unified() const { return own_.unified; }
+  [[nodiscard]] bool unified() const { return place_.own.unified; }
 
  private:
   void make_way_for_controllers();
   void dismantle() noexcept;
 
-  wire::CgroupFolders own_;
+  CgroupPlace place_;
   wire::CgroupFolders top_;
-  bool moved_to_leaf_ = false;
 };
 
 }  // namespace cordon::sandbox

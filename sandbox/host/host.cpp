@@ -71,7 +71,7 @@ std::string examine_cgroups(const HostOptions& /*options*/) {
 }
 
 std::string examine_uids(const HostOptions& options) {
-  const UidBlock trial(options.first_uid, options.uid_count, options.workers, 0);
+  UidBlock(options.first_uid, options.uid_count, 0).grow(options.workers);
   return fmt::format("{} for each worker, from {} on", uids_per_slot, options.first_uid);
 }
 
@@ -145,6 +145,13 @@ std::string soft_limit(int resource) {
   return limit.rlim_cur == RLIM_INFINITY ? "unlimited" : std::to_string(limit.rlim_cur);
 }
 
+std::string name_for(const fs::path& work_dir) { return "cordon-" + to_hex(sha256(work_dir.native())).substr(0, 16); }
+
+CgroupTree make_cgroups(const HostOptions& options, const fs::path& work_dir) {
+  for (const auto& layer : examined_layers) provide(layer, [&] { return layer.examine(options); });
+  return provide(cgroup_layer, [&] { return CgroupTree(name_for(work_dir), work_dir / "cgroups"); });
+}
+
 }  // namespace
 
 std::vector<Check> check_host(const HostOptions& options) {
@@ -186,48 +193,39 @@ std::string explain_spawn_failure(int error_number) {
       cause, tasks ? std::to_string(*tasks) : "unlimited", soft_limit(RLIMIT_NPROC), threads);
 }
 
-struct Host::Claims {
-  HostOptions options;
-  UidBlock uids;
-  CgroupTree cgroups;
-};
-
-Host::Host(HostOptions options) {
-  for (const auto& layer : examined_layers) provide(layer, [&] { return layer.examine(options); });
-  fs::create_directories(options.work_dir);
-  options.work_dir = fs::canonical(options.work_dir);
-  options.staging_dir = fs::absolute(options.staging_dir);
-  for (auto& path : options.hidden_paths) path = fs::weakly_canonical(fs::absolute(path));
-
-  const auto name = "cordon-" + to_hex(sha256(options.work_dir.native())).substr(0, 16);
-  const auto claim_uids = [&] {
-    return UidBlock(options.first_uid, options.uid_count, options.workers, std::hash<std::string>{}(name));
-  };
-  const auto make_cgroups = [&] { return CgroupTree(name, options.work_dir / "cgroups", options.workers); };
-  // NOLINTNEXTLINE(modernize-make-unique): a tree cannot be moved
-  claims_.reset(new Claims{options, provide(uid_layer, claim_uids), provide(cgroup_layer, make_cgroups)});
-  pack_locales(options.work_dir);
+Host::Host(const HostOptions& options, const fs::path& work_dir)
+    : uids_(options.first_uid, options.uid_count, std::hash<std::string>{}(name_for(work_dir))),
+      cgroups_(make_cgroups(options, work_dir)) {
+  claim_slots(options.workers);
+  pack_locales(work_dir);
 }
 
-Host::~Host() = default;
+Host::Host(const HostOptions& options, const HostClaims& claims)
+    : uids_(options.first_uid, options.uid_count, std::hash<std::string>{}(claims.cgroups.name), claims.uids),
+      cgroups_(claims.cgroups) {}
 
-wire::Setup Host::setup_for(std::uint32_t slot) const {
-  const auto& options = claims_->options;
-  return {.slot = slot,
-          .first_uid = claims_->uids.first_of(slot),
-          .uid_count = uids_per_slot,
-          .cgroup = claims_->cgroups.slot(slot),
-          .work_dir = options.work_dir,
-          .staging_dir = options.staging_dir,
-          .system_paths = options.system_paths,
-          .hidden_paths = options.hidden_paths};
+void Host::claim_slots(std::uint32_t count) {
+  provide(uid_layer, [&] { uids_.grow(count); });
+  for (std::uint32_t slot = 0; slot < count; ++slot) provide(cgroup_layer, [&] { cgroups_.make_slot(slot); });
 }
 
-bool Host::clear_slot(std::uint32_t slot) const { return claims_->cgroups.clear_slot(slot); }
+wire::Setup Host::setup_for(std::uint32_t slot, wire::Setup common) const {
+  common.first_uid = uids_.claims().at(slot).first;
+  // The last id of every slot is spare.
+  common.uid_count = uids_per_slot - 1;
+  common.cgroup = cgroups_.slot(slot);
+  return common;
+}
+
+Owner Host::spare_user() const {
+  const uid_t id = uids_.claims().front().first + uids_per_slot - 1;
+  return {id, id};
+}
 
 std::string Host::describe() const {
-  return fmt::format("cgroup v{}, UIDs {} to {}", claims_->cgroups.unified() ? 2 : 1, claims_->uids.first_of(0),
-                     claims_->uids.first_of(claims_->options.workers) - 1);
+  const auto [lowest, highest] = std::ranges::minmax(uids_.claims(), {}, &UidClaim::first);
+  return fmt::format("cgroup v{}, UIDs {} to {}", cgroups_.unified() ? 2 : 1, lowest.first,
+                     highest.first + uids_per_slot - 1);
 }
 
 }  // namespace cordon::sandbox

@@ -1,32 +1,27 @@
-// What a supervisor claims on the host for its sandboxes: a range of UIDs and a tree of cgroups.
+// What the main process claims on the host for its sandboxes: a range of UIDs and a tree of cgroups.
 #pragma once
 
 #include <sys/types.h>
 
 #include <cstdint>
 #include <filesystem>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "base/units.hpp"
-#include "sandbox/protocol/wire.hpp"
+#include "sandbox/host/cgroup_tree.hpp"
+#include "sandbox/host/uid_block.hpp"
 
 namespace cordon::sandbox {
 
 struct HostOptions {
+  // In all pools together.
   std::uint32_t workers = 0;
   // The supervisor takes a block of this range that no account and no other supervisor uses.
   uid_t first_uid = 0x7000'0000;
   std::uint32_t uid_count = 0x0100'0000;
-  // The sandbox's own folder in the state folder, for what it must find again after a crash, and for scratch disks.
-  std::filesystem::path work_dir;
-  // Exists, and is emptied by the supervisor at start.
-  std::filesystem::path staging_dir;
   // Host paths that every job sees read-only, beside the system's own.
   std::vector<std::string> system_paths;
-  // Never visible to a job, even below a system path or a mount: the state folder, the socket, the config file.
-  std::vector<std::string> hidden_paths;
 };
 
 // One layer of the sandbox, as `cordon doctor` shows it.
@@ -46,26 +41,37 @@ Bytes available_memory();
 // Why a process could not be created, given errno: names pids.max, RLIMIT_NPROC, threads-max or descriptors.
 std::string explain_spawn_failure(int error_number);
 
+struct HostClaims {
+  CgroupPlace cgroups;
+  std::vector<UidClaim> uids;
+};
+
+// When it ends, it kills what is left in the cgroups and removes them, giving up on a process after a second.
 class Host {
  public:
-  // Ends whatever an earlier supervisor of this state folder left. Throws, naming the layer and its fix, if the host
-  // cannot provide one. Construct a Host before starting any thread.
-  explicit Host(HostOptions options);
-  // Kills what is left in the cgroups and removes them, giving up on a process that will not die within a second.
-  ~Host();
+  // Ends whatever an earlier service of this state folder left. Throws, naming the layer and its fix, if the host
+  // cannot provide one. Nobody else may be able to write to `work_dir` or rename it meanwhile.
+  Host(const HostOptions& options, const std::filesystem::path& work_dir);
+  // Takes over from an earlier program in this process.
+  Host(const HostOptions& options, const HostClaims& claims);
 
-  [[nodiscard]] wire::Setup setup_for(std::uint32_t slot) const;
+  // Makes sure that so many slots have their UIDs and cgroups.
+  void claim_slots(std::uint32_t count);
+  [[nodiscard]] wire::Setup setup_for(std::uint32_t slot, wire::Setup common) const;
+  // An id that no worker or job of any service has.
+  [[nodiscard]] Owner spare_user() const;
 
   // After a worker has died: kills what it left, and says whether all of that is gone. Until it is, the slot's UIDs
-  // must not be used again. Waits for nothing, and may be called from any thread.
-  [[nodiscard]] bool clear_slot(std::uint32_t slot) const;
+  // must not be used again. Waits for nothing.
+  [[nodiscard]] bool clear_slot(std::uint32_t slot) const { return cgroups_.clear_slot(slot); }
 
+  [[nodiscard]] HostClaims claims() const { return {cgroups_.place(), uids_.claims()}; }
   // For the log: "cgroup v2, UIDs 1879048192 to 1879113727".
   [[nodiscard]] std::string describe() const;
 
  private:
-  struct Claims;
-  std::unique_ptr<Claims> claims_;
+  UidBlock uids_;
+  CgroupTree cgroups_;
 };
 
 }  // namespace cordon::sandbox

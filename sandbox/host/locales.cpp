@@ -1,10 +1,12 @@
 #include "sandbox/host/locales.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "sandbox/host/system_tool.hpp"
+#include "sandbox/protocol/wire.hpp"
 
 namespace cordon::sandbox {
 namespace {
@@ -46,14 +48,13 @@ void pack_locales(const fs::path& work_dir) {
   fs::remove_all(draft, ignored);
 }
 
-fs::path packed_locales(const fs::path& work_dir) {
-  std::error_code missing;
-  auto copy = work_dir / "locales";
-  const auto packed_at = fs::last_write_time(copy / "locale-archive", missing);
-  for (const auto& source : {fs::path(host_locales), fs::path(job_locale)}) {
-    if (missing || fs::last_write_time(source, missing) > packed_at || missing) return {};
-  }
-  return copy;
+Fd packed_locales() try {
+  Fd copy = open_beneath(AT_FDCWD, fs::path(wire::sandbox_folder) / "locales", O_PATH | O_DIRECTORY);
+  const auto packed_at = fs::last_write_time(path_of(open_beneath(copy.get(), "locale-archive", O_PATH)));
+  return std::max(fs::last_write_time(host_locales), fs::last_write_time(job_locale)) > packed_at ? Fd()
+                                                                                                  : std::move(copy);
+} catch (const std::exception&) {
+  return {};
 }
 
 }  // namespace cordon::sandbox

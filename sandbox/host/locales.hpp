@@ -4,13 +4,15 @@
 
 #include <filesystem>
 
+#include "base/fd.hpp"
+
 namespace cordon::sandbox {
 
 inline constexpr const char* host_locales = "/usr/lib/locale";
 
 // Copies the locales to below `work_dir`. Without a copy, jobs see the host's folder and only start more slowly.
 void pack_locales(const std::filesystem::path& work_dir);
-// The copy's path. Empty if there is no copy, or the host's locales have changed since.
-std::filesystem::path packed_locales(const std::filesystem::path& work_dir);
+// For a worker. None if there is no copy, or the host's locales have changed since.
+Fd packed_locales();
 
 }  // namespace cordon::sandbox

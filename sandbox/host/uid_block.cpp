@@ -75,29 +75,33 @@ Fd claim_slot_ids(std::int64_t first) {
 
 }  // namespace
 
-UidBlock::UidBlock(uid_t range_start, std::uint32_t range_size, std::uint32_t slots, std::uint64_t seed) {
-  const IdRange range{range_start, range_size};
-  // Claims are named by their first id, so every supervisor must cut at the same places.
+UidBlock::UidBlock(uid_t range_start, std::uint32_t range_size, std::uint64_t seed, std::vector<UidClaim> claims)
+    : range_start_(range_start), range_size_(range_size), seed_(seed), claims_(std::move(claims)) {
+  for (const auto& claim : claims_) sockets_.emplace_back(claim.socket);
+}
+
+void UidBlock::grow(std::uint32_t slots) {
+  if (claims_.size() >= slots) return;
+  const IdRange range{range_start_, range_size_};
+  // Claims are named by their first id, so every service must cut at the same places.
   const std::int64_t start = (range.first + uids_per_slot - 1) / uids_per_slot * uids_per_slot;
-  const std::int64_t size = std::int64_t{std::max(slots, 1U)} * uids_per_slot;
-  const auto places = static_cast<std::uint64_t>(std::max<std::int64_t>(range.end() - start, 0) / size);
+  const auto places = static_cast<std::uint64_t>(std::max<std::int64_t>(range.end() - start, 0) / uids_per_slot);
   const auto used = ids_in_use();
-  for (std::uint64_t tried = 0; tried < places; ++tried) {
-    const IdRange block{start + static_cast<std::int64_t>((seed % places + tried) % places) * size, size};
+  for (std::uint64_t tried = 0; tried < places && claims_.size() < slots; ++tried) {
+    const IdRange block{start + static_cast<std::int64_t>((seed_ % places + tried) % places) * uids_per_slot,
+                        uids_per_slot};
     if (std::ranges::any_of(used, [&](IdRange each) { return each.overlaps(block); })) continue;
-    claims_.clear();
-    for (auto first = block.first; first < block.end(); first += uids_per_slot) {
-      if (!claims_.emplace_back(claim_slot_ids(first))) break;
-    }
-    if (!claims_.back()) continue;
+    Fd socket = claim_slot_ids(block.first);
+    if (!socket) continue;
     if (!is_mapped(block, "/proc/self/uid_map") || !is_mapped(block, "/proc/self/gid_map")) {
       throw error(Code::internal, "ids {} to {} do not exist in this user namespace", block.first, block.end() - 1);
     }
-    first_ = static_cast<uid_t>(block.first);
-    return;
+    claims_.push_back({static_cast<uid_t>(block.first), socket.get()});
+    sockets_.push_back(std::move(socket));
   }
-  throw error(Code::internal, "UIDs {} to {} hold no {} in a row that are free of accounts and other supervisors",
-              range.first, range.end() - 1, size);
+  if (claims_.size() >= slots) return;
+  throw error(Code::internal, "UIDs {} to {} hold no {} that are free of accounts and other supervisors", range.first,
+              range.end() - 1, slots * uids_per_slot);
 }
 
 }  // namespace cordon::sandbox

@@ -13,7 +13,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "base/error.hpp"
+#include "base/message_socket.hpp"
 #include "sandbox/host/capabilities.hpp"
 
 namespace cordon::sandbox {
@@ -38,10 +38,8 @@ namespace {
 }  // namespace
 
 PidNamespace::PidNamespace() {
-  std::array<int, 2> ends{};
-  checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot create a socket pair");
-  requests_.reset(ends[0]);
-  const Fd child_end(ends[1]);
+  Fd child_end;
+  std::tie(requests_, child_end) = make_socket_pair();
   const Fd own = open_file("/proc/self/ns/pid", O_RDONLY);
   checked(::unshare(CLONE_NEWPID), "cannot create a PID namespace");
   init_ = checked(::fork(), "cannot start PID 1 of the sandbox");

@@ -1,8 +1,15 @@
-// What the supervisor and a worker say to each other.
+// What a worker hears from the main process and from the supervisor, and what it answers.
 //
-// The supervisor sends Setup and waits for Ready. A worker then runs its Runs one at a time, in the order given, and
-// answers each with either Returned, or Started and then Finished. It reads its orders between jobs, so that a Recall
-// or Stop reaches a job that has not started. At end of file it kills its job, cleans up and exits.
+// The main process sends Setup, and then a Link for each supervisor. The worker tells a new supervisor of every job
+// that it holds, and then that it is Ready. It runs its Runs one at a time, in the order given, and answers each with
+// either Returned, or Started and then Finished. It keeps a result until it is Committed. When a supervisor goes, the
+// worker drops the jobs that it has not started. When the main process goes, it kills its job, cleans up and exits.
+//
+// A worker runs in the state folder. It does not trust the supervisor, whose paths are relative to that folder unless
+// Setup lists them.
+//
+// After an upgrade, a worker of the old release finishes its job. So only Setup and Run are private to a build. The
+// other messages keep their places in their variants, and a report may only gain fields at its end.
 //
 // Orders go over a socket. Reports go into a pipe at once, so the supervisor can always learn what has started, even
 // from a dead worker. The pipe wakes nobody: a worker rings, with a byte on the socket, when its reports should be
@@ -17,13 +24,16 @@
 #include <vector>
 
 #include "base/content.hpp"
+#include "base/fd.hpp"
 #include "base/limits.hpp"
 #include "base/outcome.hpp"
 
 namespace cordon::wire {
 
-inline constexpr int worker_socket = 3;
-inline constexpr int report_pipe = 4;
+inline constexpr int main_socket = 3;
+// Folders in the state folder.
+inline constexpr std::string_view staging_folder = "staging";
+inline constexpr std::string_view sandbox_folder = "sandbox";
 // When a job has run this long, its worker reports it, returns those behind it, and starts to publish its logs.
 inline constexpr Duration long_job = 20ms;
 // The most work that a worker is granted at once.
@@ -43,17 +53,31 @@ struct CgroupFolders {
   std::string cpuacct;
 };
 
-// Made by Host::setup_for().
 struct Setup {
-  std::uint32_t slot = 0;
   // The first is the worker's own, and its jobs take the others in turn.
   std::uint32_t first_uid = 0;
   std::uint32_t uid_count = 0;
   CgroupFolders cgroup;
-  std::string work_dir;
-  std::string staging_dir;
+  Owner supervisor;
+  // Host paths that every job sees, and those that a Run may ask for.
   std::vector<std::string> system_paths;
+  std::vector<std::string> mount_paths;
+  // Never visible to a job, even below one of those.
   std::vector<std::string> hidden_paths;
+  bool allow_network = false;
+};
+
+// Comes with the socket for a new supervisor's orders, and the pipe for its reports.
+struct Link {};
+
+// The worker starts no more jobs, and exits once its results are committed.
+struct Retire {};
+
+using Control = std::variant<Link, Retire, Setup>;
+
+// The worker's last words to the main process. The message names the step and the fix.
+struct Broken {
+  std::string message;
 };
 
 struct Mount {
@@ -83,6 +107,9 @@ struct Run {
   Ticket ticket{};
   JobId job{};
   std::uint32_t attempt = 0;
+  // The worker only keeps these two, for Resumed.
+  std::int64_t generation = 0;
+  std::string plugin_version;
   std::vector<std::string> command;
   // NAME=VALUE, over the sandbox's own few variables.
   std::vector<std::string> environment;
@@ -115,15 +142,24 @@ struct Recall {};
 // Asks the worker to end its idle resident process, whose memory is needed.
 struct Evict {};
 
-using Order = std::variant<Setup, Run, Stop, Recall, Evict>;
-
-// A sandbox is warm, and has run a trial job.
-struct Ready {};
-
-// The worker cannot provide a sandbox, and exits. The message names the step and the fix.
-struct Broken {
-  std::string message;
+// These results are on disk.
+struct Committed {
+  std::vector<Ticket> tickets;
 };
+
+using Order = std::variant<Committed, Stop, Recall, Evict, Run>;
+
+// Tells a new supervisor of a job that an earlier one granted, in place of Started.
+struct Resumed {
+  Ticket ticket{};
+  Instant started;
+  JobId job{};
+  std::int64_t generation = 0;
+  std::string plugin_version;
+};
+
+// A sandbox is warm, and the supervisor has heard of every job that the worker holds.
+struct Ready {};
 
 // Sent before the job's command is executed.
 struct Started {
@@ -132,7 +168,7 @@ struct Started {
 };
 
 // The heartbeat, and news that the logs grew: at most one in 10 ms. This much of each log can be read from
-// live_log_path(), until the supervisor deletes the job's staging folder.
+// live_log_name(), until the supervisor deletes the job's staging folder.
 struct Progress {
   Ticket ticket{};
   Bytes stdout_size;
@@ -163,17 +199,14 @@ struct Returned {
 // The resident process that was kept has ended while idle.
 struct Evicted {};
 
-using Report = std::variant<Ready, Broken, Started, Progress, Finished, Returned, Evicted>;
+using Report = std::variant<Ready, Resumed, Started, Progress, Finished, Returned, Evicted>;
 
 enum class Stream : std::uint8_t { out, err };
 
-// The folder for one ticket's large results, below HostOptions::staging_dir.
+// The folder for one ticket's large results, below the staging folder.
 inline std::string staging_name(Ticket ticket) { return "run-" + std::to_string(static_cast<std::uint64_t>(ticket)); }
-inline std::string staging_path(std::string_view staging_dir, Ticket ticket) {
-  return std::string(staging_dir) + "/" + staging_name(ticket);
-}
-inline std::string live_log_path(std::string_view staging_dir, Ticket ticket, Stream stream) {
-  return staging_path(staging_dir, ticket) + (stream == Stream::out ? "/stdout" : "/stderr");
+inline std::string live_log_name(Ticket ticket, Stream stream) {
+  return staging_name(ticket) + (stream == Stream::out ? "/stdout" : "/stderr");
 }
 
 // Appends one message to `out`.

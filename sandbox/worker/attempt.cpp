@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "sandbox/files/outputs.hpp"
+#include "sandbox/worker/run_check.hpp"
 
 namespace cordon::sandbox {
 
@@ -35,6 +36,7 @@ std::optional<wire::Finished> Attempt::run() {
 }
 
 void Attempt::start() {
+  check_run(run_, sandbox_.setup());
   if (resident_ && !reuse_resident()) worker_.close_sandbox();
   if (resident_) {
     watch_.begin(resident_->cpu_mark);
@@ -91,7 +93,7 @@ void Attempt::handle_events(Instant wake, Instant now) {
   const auto wanted = static_cast<short>(resident_ && resident_->has_more_to_send() ? POLLIN | POLLOUT : POLLIN);
   // The kernel sets up a wait on each descriptor until it meets a ready one, so the resident's socket comes first.
   std::array events{pollfd{exchange_.open() ? resident_->socket() : -1, wanted, 0},
-                    pollfd{wire::worker_socket, POLLIN, 0},
+                    pollfd{worker_.channel.events(), POLLIN, 0},
                     pollfd{sandbox_.pipe(wire::Stream::out), POLLIN, 0},
                     pollfd{sandbox_.pipe(wire::Stream::err), POLLIN, 0},
                     pollfd{sandbox_.syscall_events(), POLLIN, 0},

@@ -30,7 +30,7 @@ class Attempt {
   Sandbox& sandbox_ = worker_.sandbox;
   std::optional<ResidentProcess>& resident_ = worker_.resident;
   Inputs inputs_{run_.inputs};
-  Staging staging_{sandbox_.setup().staging_dir, run_.ticket, worker_.supervisor};
+  Staging staging_{run_.ticket, sandbox_.setup().supervisor};
   Verdict verdict_{run_};
   AttemptLogs logs_{worker_, run_.limits.output_limit(), staging_, verdict_};
   LimitWatch watch_{sandbox_, run_, verdict_};

@@ -1,33 +1,57 @@
 #include "sandbox/worker/channel.hpp"
 
 #include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <thread>
 
+#include "sandbox/isolation/pid_namespace.hpp"
+
 namespace cordon::sandbox {
 
-wire::Setup Channel::await_setup() {
-  while (!setup_) read_socket(0);
-  return *setup_;
+void Channel::await_events() const {
+  pollfd ready{events(), POLLIN, 0};
+  ::poll(&ready, 1, -1);
 }
 
-void Channel::receive() { read_socket(MSG_DONTWAIT); }
+wire::Setup Channel::await_setup() {
+  for (;; await_events()) {
+    connections_.exchange();
+    if (auto control = connections_.next_control()) return std::get<wire::Setup>(std::move(*control));
+  }
+}
 
-void Channel::read_socket(int flags) {
-  std::array<char, 65536> buffer;
-  const auto count = ::recv(wire::worker_socket, buffer.data(), buffer.size(), flags);
-  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
-  if (count <= 0) throw SupervisorGone{};
-  received_.append(buffer.data(), static_cast<std::size_t>(count));
-  std::string_view rest = received_;
+void Channel::receive() {
+  connections_.exchange();
+  while (const auto control = connections_.next_control()) {
+    std::holds_alternative<wire::Link>(*control) ? greet_supervisor() : void(retiring_ = true);
+  }
+  // Obeying may drop the link, and the bytes with it.
+  std::string bytes = std::exchange(connections_.received(), {});
+  std::string_view rest = bytes;
   const auto now = steady_now();
-  while (auto order = wire::decode_order(rest)) obey(std::move(*order), now);
-  received_.erase(0, received_.size() - rest.size());
+  try {
+    while (auto order = wire::decode_order(rest)) obey(std::move(*order), now);
+  } catch (const Error&) {
+    throw WorkerFault{"the supervisor sent a malformed order"};
+  }
+  bytes.erase(0, bytes.size() - rest.size());
+  if (connections_.linked()) connections_.received() = std::move(bytes);
+  if (retiring_ || !connections_.linked()) return_waiting_jobs();
+  if (retiring_ && held_.empty()) throw Dismissed{};
+}
+
+void Channel::greet_supervisor() {
+  connections_.link();
+  waiting_.clear();
+  // The new supervisor does not count a resident process's memory.
+  evict_ = true;
+  for (const auto& [job, result] : held_) {
+    write(job);
+    result.empty() ? write(current_) : connections_.write(result);
+  }
+  send(wire::Ready{});
 }
 
 void Channel::obey(wire::Order order, Instant now) {
@@ -40,8 +64,11 @@ void Channel::obey(wire::Order order, Instant now) {
       if (!stop_) stop_ = *stop;
       stop_->grace = std::min(stop_->grace, stop->grace);
     }
-  } else if (auto* setup = std::get_if<wire::Setup>(&order)) {
-    setup_ = std::move(*setup);
+  } else if (const auto* committed = std::get_if<wire::Committed>(&order)) {
+    for (const auto ticket : committed->tickets) {
+      const auto done = std::ranges::find(held_, ticket, [](const Held& each) { return each.job.ticket; });
+      if (done != held_.end() && !done->result.empty()) held_.erase(done);
+    }
   } else if (std::holds_alternative<wire::Recall>(order)) {
     waiting_.empty() ? ring() : return_waiting_jobs();
   } else {
@@ -55,7 +82,10 @@ wire::Run Channel::take_job() {
   current_ = {.ticket = run.ticket};
   stop_.reset();
   const auto now = steady_now();
+  held_.push_back({{run.ticket, now, run.job, run.generation, run.plugin_version}});
   write(wire::Started{run.ticket, now});
+  // The start must be in the pipe before the job runs, in case this process dies.
+  for (; connections_.has_unsent(); receive()) await_events();
   // The jobs have become slower than the supervisor thought, and another worker may be idle.
   if (now > overdue) return_waiting_jobs();
   return std::move(run);
@@ -79,7 +109,8 @@ void Channel::send_result(wire::Finished result) {
   // Such a result may stop a batch, pause a plugin or use up a quota.
   const bool urgent =
       result.outcome.reason != Reason::none || result.staged || result.outcome.run_time >= wire::long_job;
-  write(std::move(result));
+  wire::encode(std::move(result), held_.back().result);
+  connections_.write(held_.back().result);
   // Once half of the jobs that the worker was given are done, the supervisor has more to give.
   if (++results_since_ring_ >= waiting_.size() || urgent) ring();
 }
@@ -87,28 +118,18 @@ void Channel::send_result(wire::Finished result) {
 void Channel::send_progress(Bytes stdout_size, Bytes stderr_size) {
   current_.stdout_size = stdout_size;
   current_.stderr_size = stderr_size;
-  send(current_);
+  if (!connections_.has_unsent()) send(current_);
 }
 
 void Channel::write(const wire::Report& report) {
   encoded_.clear();
   wire::encode(report, encoded_);
-  for (std::string_view rest = encoded_; !rest.empty();) {
-    const auto count = ::write(wire::report_pipe, rest.data(), rest.size());
-    if (count >= 0) {
-      rest.remove_prefix(static_cast<std::size_t>(count));
-      continue;
-    }
-    if (errno != EAGAIN) throw SupervisorGone{};
-    ring();
-    pollfd room{wire::report_pipe, POLLOUT, 0};
-    ::poll(&room, 1, -1);
-  }
+  connections_.write(encoded_);
 }
 
 void Channel::ring() {
   results_since_ring_ = 0;
-  if (::send(wire::worker_socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 && errno != EAGAIN) throw SupervisorGone{};
+  connections_.ring();
 }
 
 Channel::BlockingSection::BlockingSection(Channel& channel) : channel_(channel) {
@@ -122,7 +143,9 @@ void Channel::start_heartbeat_thread() {
   std::thread([this] {
     try {
       heartbeat_thread();
-    } catch (const SupervisorGone&) {
+    } catch (const WorkerFault&) {
+      std::_Exit(EXIT_FAILURE);
+    } catch (const Dismissed&) {
       // The worker's PID namespace, with any job in it, ends with the worker.
       std::_Exit(EXIT_SUCCESS);
     }
@@ -144,7 +167,7 @@ void Channel::heartbeat_thread() {
     receive();
     return_waiting_jobs();
     if (steady_now() >= next_heartbeat) {
-      send(current_);
+      send_progress(current_.stdout_size, current_.stderr_size);
       next_heartbeat = steady_now() + wire::heartbeat_interval / 2;
     }
   }

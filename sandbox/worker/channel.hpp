@@ -1,4 +1,4 @@
-// A worker's connection to the supervisor: the jobs that wait to be run, and the reports.
+// What a worker has been told and has to tell: the jobs that wait, the current one, and results that are not committed.
 #pragma once
 
 #include <atomic>
@@ -7,23 +7,23 @@
 #include <optional>
 #include <string>
 
-#include "sandbox/protocol/wire.hpp"
+#include "sandbox/worker/connections.hpp"
 
 namespace cordon::sandbox {
-
-// Thrown at the end of the file. It is no std::exception, so that it passes every handler of a job's failures.
-struct SupervisorGone {};
 
 // Lives as long as the process does.
 class Channel {
  public:
-  // Blocks until the first order has come.
+  // Blocks until the main process has sent it.
   wire::Setup await_setup();
   // Starts the thread that keeps in touch during a BlockingSection.
   void start_heartbeat_thread();
 
-  // Takes the orders that have arrived, without waiting.
+  // Readable when receive() has something to do.
+  [[nodiscard]] int events() const { return connections_.events(); }
+  // Takes the orders that have arrived, without waiting. Throws Dismissed when the worker is to exit.
   void receive();
+  void tell_main(const wire::Broken& broken) { connections_.tell_main(broken); }
   [[nodiscard]] bool has_job() const { return !waiting_.empty(); }
   // Makes the next job the current one, and reports its start.
   wire::Run take_job();
@@ -57,20 +57,29 @@ class Channel {
     Instant overdue;
   };
 
-  void read_socket(int flags);
+  // A job from its start until its result is committed.
+  struct Held {
+    wire::Resumed job;
+    // The encoded Finished. Empty while it runs.
+    std::string result;
+  };
+
+  void await_events() const;
+  void greet_supervisor();
   void obey(wire::Order order, Instant now);
   void write(const wire::Report& report);
   void ring();
   void heartbeat_thread();
 
-  std::string received_;
+  Connections connections_;
   std::string encoded_;
   std::size_t results_since_ring_ = 0;
-  std::optional<wire::Setup> setup_;
+  std::deque<Held> held_;
   std::deque<Waiting> waiting_;
   wire::Progress current_;
   std::optional<wire::Stop> stop_;
   bool evict_ = false;
+  bool retiring_ = false;
 
   // The main thread holds it, except in a BlockingSection.
   std::mutex in_use_;

@@ -143,7 +143,7 @@ void Sandbox::place(const wire::Run& run, Inputs& inputs) {
                 scratch.disk_failure());
   }
   scratch.allow(space_for(run.limits, inputs.space()));
-  if (!run.inputs.empty()) inputs.place(root().open_job_folder(), user_);
+  if (!run.inputs.empty()) inputs.place(root().open_job_folder(), user_, setup_.supervisor);
 }
 
 Sandbox::Pipe Sandbox::make_pipe() {
@@ -162,7 +162,7 @@ void Sandbox::make_pipes() {
 
 void Sandbox::start(const wire::Run& run, int resident_socket) {
   const bool resident = resident_socket >= 0;
-  standard_input_ = resident ? open_standard_input({}) : open_standard_input(run.standard_input);
+  standard_input_ = resident ? open_standard_input({}, {}) : open_standard_input(run.standard_input, setup_.supervisor);
   make_pipes();
   if (resident) pipes_[1] = {};
   Launch launch{

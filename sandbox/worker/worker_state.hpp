@@ -17,7 +17,7 @@ namespace cordon::sandbox {
 // The parts of a worker that outlast an attempt.
 struct WorkerState {
   Channel& channel;
-  Owner supervisor;
+
   Sandbox sandbox;
   std::optional<ResidentProcess> resident;
   Alarm alarm;

@@ -15,7 +15,7 @@ void bench_idle(Report& report) {
   std::this_thread::sleep_for(seconds * 1s);
   report.figure(fmt::format("The supervisor's CPU time in {} idle seconds, after {} jobs", seconds, with_commas(jobs)),
                 Unit::seconds, subject.cpu_seconds() - before, {1e-3});
-  const auto memory = test::memory_of(subject.supervisor().pid(), "VmRSS");
+  const auto memory = test::memory_of(subject.supervisor_pid(), "VmRSS");
   report.figure("Its memory", Unit::bytes, static_cast<double>(memory.count), {20 * mebibyte});
 }
 

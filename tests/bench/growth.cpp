@@ -6,12 +6,12 @@ namespace cordon::bench {
 
 void Trial::time(std::string_view work, const std::function<void()>& action) {
   sync_disk(state_dir());
-  const pid_t pid = supervisor().pid();
+  const pid_t pid = supervisor_pid();
   // Resets VmHWM.
   write_file(fmt::format("/proc/{}/clear_refs", pid), "5");
   const double cpu_before = cpu_seconds();
   const double seconds = seconds_for(action);
-  const bool restarted = supervisor().pid() != pid;
+  const bool restarted = supervisor_pid() != pid;
   steps_.push_back({fmt::format(fmt::runtime(work), with_commas(size)), seconds,
                     cpu_seconds() - (restarted ? 0 : cpu_before), peak_bytes()});
 }

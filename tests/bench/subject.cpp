@@ -38,9 +38,9 @@ double Subject::rate_of(int jobs, const Command& command) const {
   return rate_of(jobs, [&] { Running(command).finish(); });
 }
 
-double Subject::cpu_seconds() { return bench::cpu_seconds(supervisor().pid()); }
+double Subject::cpu_seconds() { return bench::cpu_seconds(supervisor_pid()); }
 
-double Subject::peak_bytes() { return bench::peak_bytes(supervisor().pid()); }
+double Subject::peak_bytes() { return bench::peak_bytes(supervisor_pid()); }
 
 Args true_batch(int jobs, const Args& options) {
   return Args{"batch", "--array", fmt::format("1-{}", jobs)} + options + Args{"--", "/bin/true", "{}"};

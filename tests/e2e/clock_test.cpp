@@ -21,6 +21,8 @@ class SteppedService {
   explicit SteppedService(std::string config = {})
       : service(ServiceOptions{
             .config = std::move(config),
+            // The supervisor can read the offset only there.
+            .state_dir = folder_.path(),
             .environment = preloading(faketime_library(),
                                       {"FAKETIME_TIMESTAMP_FILE=" + folder_.write("offset", "+0").string(),
                                        "FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1", "NO_FAKE_STAT=1"})}) {}

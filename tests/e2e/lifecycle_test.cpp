@@ -27,7 +27,7 @@ void await_shutting_down(const Service& service) {
 
 TEST_CASE("after kill -9 no job survives, queued jobs stay, and running ones start again twice", "[lifecycle]") {
   Service service;
-  const auto marker = fmt::format("1000.{}", service.supervisor().pid());
+  const auto marker = fmt::format("1000.{}", service.cordond().pid());
   const auto survivors = [&] { return execute({"pgrep", "-xf", "sleep " + marker}).status == 0; };
   const auto repeated = service.submit(fmt::format(R"({{"command": ["sleep", "{}"]}})", marker));
   const auto once = service.submit(R"({"command": ["sleep", "1000"], "at_most_once": true})");
@@ -73,12 +73,12 @@ TEST_CASE("SIGTERM admits and starts nothing, and lets running jobs finish", "[l
   HttpConnection waiter(service.socket());
   waiter.send(http_request("GET", job_path(running, "?wait=5m")));
 
-  service.supervisor().signal(SIGTERM);
+  service.cordond().signal(SIGTERM);
   await_shutting_down(service);
   CHECK(service.http("POST", "/v1/jobs", quick).code() == "shutting_down");
   latch.open();
   CHECK(waiter.receive().object().at("state") == "succeeded");
-  CHECK(service.supervisor().wait().status == 0);
+  CHECK(service.cordond().wait().status == 0);
   CHECK_FALSE(std::filesystem::exists(service.socket()));
 
   const auto restarted = to_string(wall_now());
@@ -96,7 +96,7 @@ TEST_CASE("jobs that a shutdown stops run again and lose no retry", "[lifecycle]
   for (int attempt = 1; attempt <= 4; ++attempt) {
     eventually("it ignores SIGTERM", [&] { return service.stdout_of(stubborn) == fmt::format("{}\n", attempt); });
     if (second_signal) {
-      service.supervisor().signal(SIGTERM);
+      service.cordond().signal(SIGTERM);
       await_shutting_down(service);
     }
     CHECK(service.stop().status == 0);
@@ -133,7 +133,7 @@ TEST_CASE("a reload applies quotas, leaves running jobs alone, and survives a ba
   Service service("[tenants.default]\nmax_running = 1");
   const auto reload = [&](const std::string& config, std::string_view expected) {
     service.write_config(config);
-    service.supervisor().signal(SIGHUP);
+    service.cordond().signal(SIGHUP);
     eventually(expected, [&] { return service.log().contains(expected); });
   };
   const auto first = run_endless(service);
@@ -142,8 +142,8 @@ TEST_CASE("a reload applies quotas, leaves running jobs alone, and survives a ba
   CHECK_THAT(service.log(), has("cordon.toml:3") && has("max_running"));
   CHECK_THAT(text_at(service.record(second), "waiting_for"), has("max_running of 1"));
 
-  reload("[pools.more]\nworkers = 1", "reloaded");
-  CHECK_THAT(service.log(), has("pools.more has changed, and needs a restart"));
+  reload("max_connections = 100", "reloaded");
+  CHECK_THAT(service.log(), has("max_connections has changed, and needs a stop and a start"));
   service.await_state(second, "running");
   CHECK(service.record(first).at("attempts") == 1);
 }

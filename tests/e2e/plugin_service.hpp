@@ -48,7 +48,7 @@ class PluginService {
   void reload() {
     const auto marker = fmt::format("reload-{}", ++reloads_);
     add(marker, "command = ['true']");
-    service.supervisor().signal(SIGHUP);
+    service.cordond().signal(SIGHUP);
     eventually("the plugins are loaded", [&] { return service.http("GET", "/v1/plugins/" + marker).status == 200; });
   }
 

@@ -17,8 +17,8 @@ TEST_CASE("a test fails if its supervisor dies of anything but the test's own SI
     return failures;
   };
   const auto crash = [](Service& service) {
-    ::kill(service.supervisor().pid(), SIGKILL);
-    eventually("the supervisor is gone", [&] { return !service.supervisor().running(); });
+    ::kill(service.cordond().pid(), SIGKILL);
+    eventually("the supervisor is gone", [&] { return !service.cordond().running(); });
   };
   CHECK(failures_after([](Service&) {}) == 0);
   CHECK(failures_after([](Service& service) { service.restart(SIGKILL); }) == 0);

@@ -85,7 +85,7 @@ TEST_CASE("doctor reads the database of a stopped supervisor, and leaves it as i
   CHECK_THAT(found.of("database"), has("ok: "));
   CHECK_THAT(found.of("spool"), has("ok: 1 file"));
   CHECK(contents() == before);
-  CHECK(execute({"find", service.state_dir(), "-uid", "0"}).out.empty());
+  CHECK(execute({"find", service.state_dir(), "-name", "sandbox", "-prune", "-o", "-uid", "0", "-print"}).out.empty());
 }
 
 TEST_CASE("doctor names each fault and its fix", "[tools]") {

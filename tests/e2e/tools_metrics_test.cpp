@@ -91,12 +91,12 @@ TEST_CASE("the metrics and the alert rules pass promtool and match the docs", "[
 
 TEST_CASE("the metrics listener is off by default, and serves nothing else", "[tools]") {
   Service service;
-  CHECK_FALSE(has_tcp_socket(service.supervisor().pid()));
+  CHECK_FALSE(has_tcp_socket(service.supervisor_pid()));
 
   const auto address = fmt::format("127.0.0.1:{}", free_loopback_port());
   service.write_config(fmt::format("metrics_listen = \"{}\"", address));
   service.restart();
-  CHECK(has_tcp_socket(service.supervisor().pid()));
+  CHECK(has_tcp_socket(service.supervisor_pid()));
   service.finish(service.submit(shell_job("true")));
   const auto ask = [&](const std::string& method, const std::string& path) {
     return execute({"curl", "-si", "--noproxy", "*", "-X", method, "http://" + address + path}).out;

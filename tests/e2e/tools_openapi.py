@@ -238,8 +238,10 @@ def exercise_service() -> None:
     call(200, "GET /v1/status", None, TENANT)
     call(200, "GET /v1/backup")
     call(200, "GET /metrics")
+    call(200, "POST /v1/restart")
+    call(200, "GET /v1/status")
     os.seteuid(65534)
-    for request in ("POST /v1/pause", "POST /v1/resume", "POST /v1/drain", "GET /v1/backup"):
+    for request in ("POST /v1/pause", "POST /v1/resume", "POST /v1/drain", "POST /v1/restart", "GET /v1/backup"):
         call(403, request)
     call(403, "GET /v1/status", None, TENANT)
 

@@ -25,6 +25,9 @@ Args slow_syncs(std::chrono::milliseconds delay) {
 Args kill_at_disk_call(int number) { return faulty_disk({fmt::format("CORDON_TEST_KILL_AT_CALL={}", number)}); }
 
 Args SyncFault::at_sync(int number) const {
+  // The supervisor writes there too.
+  for (const auto& shared : {folder_.path(), folder_.write("syncs", "")})
+    std::filesystem::permissions(shared, std::filesystem::perms::all);
   return faulty_disk(
       {fmt::format("CORDON_TEST_FAIL_SYNC={}", number), "CORDON_TEST_FAULT_FOLDER=" + folder_.path().string()});
 }
@@ -35,8 +38,8 @@ std::string SyncFault::failed_path() const {
 
 void SyncFault::lose_writes() const {
   for (const auto& note : std::filesystem::directory_iterator(folder_.path())) {
-    if (note.is_symlink()) {
-      std::filesystem::remove_all(std::filesystem::read_symlink(note));
+    if (note.path().filename().string().contains('-')) {
+      std::filesystem::remove_all(read_file(note));
     } else if (note.path().has_extension()) {
       const auto file = folder_.path() / note.path().stem();
       const auto offset = static_cast<std::size_t>(parse_integer(note.path().extension().string().substr(1)));

@@ -4,15 +4,19 @@
 // but never reaches the disk unless it is written again. The library notes such writes in the fault folder:
 //   INODE          a hard link to the file
 //   INODE.OFFSET   what the disk holds at that offset
-//   INODE-NAME     a symbolic link to a name in the folder INODE that the disk does not have
+//   INODE-NAME     the path of a name in the folder INODE that the disk does not have
+//   syncs          a byte for each sync so far, in the main process and the supervisor together
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdarg>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -55,7 +59,13 @@ class UnsyncedWrites {
   void name_added(const fs::path& path) {
     const std::scoped_lock lock(mutex_);
     struct stat parent{};
-    if (::stat(path.parent_path().c_str(), &parent) == 0) files_[parent.st_ino].new_names.insert(path);
+    if (::stat(path.parent_path().c_str(), &parent) == 0) files_[parent.st_ino].new_names.insert(fs::absolute(path));
+  }
+
+  long count_sync() {
+    const std::scoped_lock lock(mutex_);
+    std::ofstream(folder_ / "syncs", std::ios::app) << '.';
+    return static_cast<long>(fs::file_size(folder_ / "syncs"));
   }
 
   void sync_succeeded(int fd) {
@@ -73,7 +83,7 @@ class UnsyncedWrites {
     std::ofstream(folder_ / "failed") << fs::read_symlink(path).string();
     auto unsynced = std::exchange(files_[status.st_ino], {});
     for (const auto& name : unsynced.new_names) {
-      fs::create_symlink(name, note(status.st_ino, "-" + name.filename().string()));
+      std::ofstream(note(status.st_ino, "-" + name.filename().string())) << name.string();
     }
     if (!S_ISREG(status.st_mode)) return;
     if (::linkat(AT_FDCWD, path.c_str(), AT_FDCWD, note(status.st_ino, "").c_str(), AT_SYMLINK_FOLLOW) < 0)
@@ -112,18 +122,19 @@ UnsyncedWrites* unsynced_writes() {
 void count_disk_call() {
   static const long fatal = setting("CORDON_TEST_KILL_AT_CALL");
   static std::atomic<long> calls;
-  if (++calls == fatal) ::kill(::getpid(), SIGKILL);
+  // A supervisor that a signal ended would be replaced. One that exits as it starts ends the service.
+  if (++calls == fatal) std::_Exit(128 + SIGKILL);
 }
 
 int sync_with(long call, int fd) {
   static const std::chrono::milliseconds delay(setting("CORDON_TEST_SYNC_DELAY_MS"));
   static const long failing = setting("CORDON_TEST_FAIL_SYNC");
-  static std::atomic<long> syncs;
+
   count_disk_call();
   std::this_thread::sleep_for(delay);
   auto* writes = unsynced_writes();
-  if (++syncs == failing) {
-    if (writes != nullptr) writes->sync_failed(fd);
+  if (writes != nullptr && writes->count_sync() == failing) {
+    writes->sync_failed(fd);
     errno = EIO;
     return -1;
   }
@@ -141,6 +152,21 @@ int note_new_name(int result, const char* path) {
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's own names are reserved.
 extern "C" {
+
+// Landlock would keep the supervisor from the fault folder, so the kernel seems to have none.
+long syscall(long number, ...) noexcept {
+  static auto* const real = reinterpret_cast<long (*)(long, ...)>(::dlsym(RTLD_NEXT, "syscall"));
+  if (number == SYS_landlock_create_ruleset && unsynced_writes() != nullptr) {
+    errno = ENOSYS;
+    return -1;
+  }
+  std::array<long, 6> arguments{};
+  va_list list;
+  va_start(list, number);
+  for (long& each : arguments) each = va_arg(list, long);
+  va_end(list);
+  return std::apply([&](auto... each) { return real(number, each...); }, arguments);
+}
 
 int fsync(int fd) { return sync_with(SYS_fsync, fd); }
 int fdatasync(int fd) { return sync_with(SYS_fdatasync, fd); }

@@ -134,6 +134,15 @@ std::string Process::err() const { return contents(err_); }
 
 Ran execute(const Args& command, const SpawnOptions& options) { return Process(command, options).wait(); }
 
+void stop_process(pid_t pid) {
+  checked(::kill(pid, SIGSTOP), "kill");
+  eventually("the process stops", [&] {
+    return std::ranges::all_of(
+        std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid)),
+        [](const auto& thread) { return read_file(thread.path() / "status").contains("State:\tT"); });
+  });
+}
+
 Bytes memory_of(pid_t pid, std::string_view field) {
   const auto status = read_file(fmt::format("/proc/{}/status", pid));
   return {std::stoll(status.substr(status.find(std::string(field) + ":") + field.size() + 1)) * 1024};

@@ -83,6 +83,9 @@ class Process {
 
 Ran execute(const Args& command, const SpawnOptions& options = {});
 
+// Sends SIGSTOP, and returns when each of its threads has stopped.
+void stop_process(pid_t pid);
+
 // A figure from /proc/PID/status that is given in kB, such as "VmHWM".
 Bytes memory_of(pid_t pid, std::string_view field);
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <iostream>
+#include <regex>
 
 namespace cordon::test {
 namespace {
@@ -33,11 +34,11 @@ Service::Service(ServiceOptions options)
 }
 
 Service::~Service() {
-  if (!supervisor_ || supervisor_->reaped()) return;
+  if (!cordond_ || cordond_->reaped()) return;
   if (std::uncaught_exceptions() > 0) std::cerr << "The supervisor's log:\n" << log().substr(0, 8000);
   try {
     // A second signal skips the wait for running jobs.
-    supervisor_->signal(SIGINT);
+    cordond_->signal(SIGINT);
     stop();
   } catch (const std::exception& failure) {
     on_bad_exit(failure.what());
@@ -59,13 +60,12 @@ void Service::start() {
                fmt::format("--ambient-caps={}", service_capabilities),
                fmt::format("--bounding-set=-all,{}", service_capabilities)};
   }
-  command.insert(command.end(), {program("cordond"), "--config", config_file(), "--state-dir", state_dir(), "--socket",
-                                 socket(), "--workers", std::to_string(options_.workers)});
-  supervisor_.emplace(command,
-                      SpawnOptions{.environment = options_.environment, .before_exec = [&] { cgroup_.enter(); }});
+  command.insert(command.end(),
+                 {options_.program.empty() ? program("cordond") : options_.program, "--config", config_file(),
+                  "--state-dir", state_dir(), "--socket", socket(), "--workers", std::to_string(options_.workers)});
+  cordond_.emplace(command, SpawnOptions{.environment = options_.environment, .before_exec = [&] { cgroup_.enter(); }});
   eventually("the supervisor answers", [&] {
-    if (!supervisor_->running())
-      throw error(Code::internal, "the supervisor did not start: {}", supervisor_->wait().err);
+    if (!cordond_->running()) throw error(Code::internal, "the supervisor did not start: {}", cordond_->wait().err);
     try {
       return http("GET", "/v1/status").status == 200;
     } catch (const Error&) {
@@ -75,9 +75,13 @@ void Service::start() {
 }
 
 Ran Service::stop(int signal_number) {
-  supervisor_->signal(signal_number);
-  auto ran = supervisor_->wait();
-  if (ran.status != 0 && !(ran.status == 128 + SIGKILL && supervisor_->sent_kill())) {
+  cordond_->signal(signal_number);
+  auto ran = cordond_->wait();
+  // The main process replaces a supervisor or a worker that crashes, and only its log tells.
+  static const std::regex crash(
+      "is being replaced.*(ended by signal (4|6|7|8|11|31)\\b|running jobs go on: it exited with)");
+  const bool crashed = ran.err.contains("is being replaced") && std::regex_search(ran.err, crash);
+  if (crashed || (ran.status != 0 && !(ran.status == 128 + SIGKILL && cordond_->sent_kill()))) {
     const auto log_end = ran.err.substr(ran.err.size() - std::min<std::size_t>(ran.err.size(), 8000));
     on_bad_exit(fmt::format("the supervisor ended with status {}; its log ends:\n{}", ran.status, log_end));
   }

@@ -22,6 +22,8 @@ struct ServiceOptions {
   std::filesystem::path state_dir;
   // NAME=VALUE, for the supervisor.
   Args environment;
+  // The cordond to run, if not the build's.
+  std::filesystem::path program;
 };
 
 class Service {
@@ -31,7 +33,7 @@ class Service {
   ~Service();
 
   // Fails the running test. It is called when stop() or the destructor finds that the supervisor has crashed or exited
-  // with an error, unless the test killed it. A test that expects such an end takes it with supervisor().wait().
+  // with an error, unless the test killed it. A test that expects such an end takes it with cordond().wait().
   static std::function<void(const std::string&)> on_bad_exit;
 
   // Returns when the socket answers. Throws, with the log, if the supervisor exits instead.
@@ -40,8 +42,10 @@ class Service {
   Ran stop(int signal_number = SIGTERM);
   void restart(int signal_number = SIGTERM);
   void write_config(const std::string& config) const;
-  [[nodiscard]] Process& supervisor() { return *supervisor_; }
-  [[nodiscard]] std::string log() const { return supervisor_->err(); }
+  // cordond's main process, and its child.
+  [[nodiscard]] Process& cordond() { return *cordond_; }
+  [[nodiscard]] pid_t supervisor_pid() const { return status().at("supervisor_pid").to_number<pid_t>(); }
+  [[nodiscard]] std::string log() const { return cordond_->err(); }
 
   // The CLI, run in files() unless the options name a folder.
   [[nodiscard]] Process spawn(Args arguments, SpawnOptions options = {}) const;
@@ -68,7 +72,7 @@ class Service {
   TempDir home_;
   TempDir files_;
   DelegatedCgroup cgroup_;
-  std::optional<Process> supervisor_;
+  std::optional<Process> cordond_;
 };
 
 // Whether a job with one thread can have used its record's CPU time while it ran, however slow the machine is.

@@ -62,7 +62,7 @@ class Killer {
     std::this_thread::sleep_for(dice_.up_to(5ms));
     if (choice < 3) return kill_a_worker();
     if (choice < 5) {
-      service_.supervisor().signal(SIGTERM);
+      service_.cordond().signal(SIGTERM);
       std::this_thread::sleep_for(dice_.up_to(20ms));
     }
     count(service_.stop(SIGKILL));

@@ -19,12 +19,11 @@ void await_refusal(const Crowd& crowd) {
 
 // ext4 lets a sync that is under way at that moment report success, so the supervisor must be between system calls.
 void fail_under(Service& service, const SmallDisk& disk) {
-  service.supervisor().signal(SIGSTOP);
-  siginfo_t stopped{};
-  checked(::waitid(P_PID, static_cast<id_t>(service.supervisor().pid()), &stopped, WSTOPPED | WEXITED | WNOWAIT),
-          "waitid");
+  const pid_t supervisor = service.supervisor_pid();
+  // The main process first, since it would replace a supervisor that stops.
+  for (const pid_t process : {service.cordond().pid(), supervisor}) stop_process(process);
   disk.fail();
-  service.supervisor().signal(SIGCONT);
+  for (const pid_t process : {supervisor, service.cordond().pid()}) ::kill(process, SIGCONT);
 }
 
 void check_all_kept(Service& service, Crowd& crowd) {

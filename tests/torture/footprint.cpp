@@ -66,7 +66,7 @@ void add_cgroups(Footprint& sum, const store::StatePaths& paths) {
 Footprint footprint_of(Service& service) {
   const store::StatePaths paths{service.state_dir()};
   Footprint sum;
-  add_process(sum, fmt::format("/proc/{}", service.supervisor().pid()));
+  add_process(sum, fmt::format("/proc/{}", service.cordond().pid()));
   add_cgroups(sum, paths);
   sum["WAL KiB"] = static_cast<std::int64_t>(fs::file_size(paths.database().string() + "-wal") / 1024);
   for (const auto& folder : {paths.spool(), paths.staging(), paths.sandbox()}) {

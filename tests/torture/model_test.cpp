@@ -174,7 +174,8 @@ std::vector<double> shares_of_time(const std::vector<double>& weights, Dice& dic
     std::size_t tenant;
     Duration length;
   };
-  scheduling::Scheduler scheduler({"default", "default"});
+  scheduling::Scheduler scheduler;
+  for (const scheduling::Slot slot : {0, 1}) scheduler.set_pool(slot, "default");
   std::array<std::deque<Held>, 2> held;
   std::array<Instant, 2> began;
   std::vector<Duration> longest;

@@ -30,20 +30,21 @@ void Simulation::fail_to_commit(const std::function<void(store::Transaction&)>& 
 }
 
 void Simulation::crash() {
-  std::vector<std::string> pools;
   for (auto& worker : workers) {
-    pools.push_back(worker.pool);
     if (!worker.jobs.empty()) model.end_attempt(worker.jobs.front().id, Reason::interrupted);
     worker.jobs.clear();
   }
-  scheduler_.emplace(pools);
+  scheduler_.emplace();
   scheduler_->set_memory_budget(memory_budget);
-  for (scheduling::Slot slot = 0; slot < workers.size(); ++slot) scheduler_->set_available(slot, true);
+  for (scheduling::Slot slot = 0; slot < workers.size(); ++slot) {
+    scheduler_->set_pool(slot, workers[slot].pool);
+    scheduler_->set_available(slot, true);
+  }
   for (const auto& [name, rules] : tenants) scheduler_->set_tenant(name, rules);
   tx_.emplace(paths_);
   // The power is never cut here, and syncing would take most of the time.
   tx_->db.execute("PRAGMA synchronous = OFF");
-  store::recover(*tx_, {model.now, model.now}, [this](const store::Changes& changes) { apply(changes); });
+  store::recover(*tx_, {model.now, model.now}, {}, [this](const store::Changes& changes) { apply(changes); });
 }
 
 void Simulation::apply(const store::Changes& changes) {

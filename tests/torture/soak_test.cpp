@@ -62,11 +62,11 @@ TEST_CASE("a long run of mixed jobs leaks nothing, and does not slow as its hist
   std::vector<Footprint> tenths;
   for (int tenth = 0; tenth < 10; ++tenth) {
     const auto began = steady_now();
-    const auto cpu_before = cpu_time_of(service.supervisor().pid());
+    const auto cpu_before = cpu_time_of(service.supervisor_pid());
     run_mixed_jobs(service, hundreds);
     Footprint& now = tenths.emplace_back(footprint_of(service));
     now["jobs a second"] = 100s * hundreds / (steady_now() - began);
-    now["supervisor's CPU us a job"] = (cpu_time_of(service.supervisor().pid()) - cpu_before).count() / hundreds / 100;
+    now["supervisor's CPU us a job"] = (cpu_time_of(service.supervisor_pid()) - cpu_before).count() / hundreds / 100;
   }
   for (const auto& [figure, first] : is_long ? tenths.front() : Footprint()) {
     std::cout << fmt::format("{:26}", figure);

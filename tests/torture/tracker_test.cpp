@@ -1,5 +1,7 @@
 // The real JobTracker, scheduler, loader and store, with fake workers. Every hand-over between threads or processes is
 // a step of its own, and a seed chooses their order.
+#include <spdlog/spdlog.h>
+
 #include "runner/server/supervisor/job_policy.hpp"
 #include "runner/server/supervisor/job_tracker.hpp"
 #include "store/batches.hpp"
@@ -22,6 +24,7 @@ class Interleaving final : JobTracker::Environment {
     config.pools["default"] = {};
     context_.settings = std::make_shared<Settings>(std::move(config));
     tx_.db.execute("PRAGMA synchronous = OFF");
+    for (Slot slot = 0; slot < slots; ++slot) tracker_.set_pool(slot, "default");
   }
 
   void run(int steps) {
@@ -208,8 +211,8 @@ class Interleaving final : JobTracker::Environment {
   Fd lock_ = store::lock_state_folder(paths_);
   store::Transaction tx_{paths_};
   SupervisorContext context_;
-  scheduling::Scheduler scheduler_{std::vector<std::string>(slots, "default")};
-  JobTracker tracker_{context_, scheduler_, *this, slots};
+  scheduling::Scheduler scheduler_;
+  JobTracker tracker_{context_, scheduler_, *this};
   RealRuns runs_;
   std::deque<FakeWorker> workers_{slots, FakeWorker(runs_)};
   std::deque<store::Write> writes_;
@@ -225,6 +228,8 @@ class Interleaving final : JobTracker::Environment {
 }  // namespace
 
 TEST_CASE("the record equals what ran, in whatever order cancels, reports and commits meet", "[model]") {
+  // The results that cannot be recorded are logged.
+  spdlog::set_level(spdlog::level::off);
   for (std::int64_t seed = 0; seed < 2 * setting("CORDON_TORTURE_HISTORIES", 20); ++seed) {
     INFO("interleaving " << seed);
     Interleaving interleaving(seed);

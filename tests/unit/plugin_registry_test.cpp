@@ -10,6 +10,11 @@
 namespace cordon::test {
 namespace {
 
+plugins::Copies copy_into(const TempDir& root, const Args& plugin_dirs, const std::filesystem::path& prefix) {
+  std::filesystem::create_directory(root / "copies");
+  return plugins::copy_plugins(plugin_dirs, prefix, {root / "draft", root / "copies", [](const auto&) {}});
+}
+
 struct Installation {
   Installation() {
     root.write(fmt::format("prefix/{}/helper", plugins::runtime_dir), "");
@@ -19,14 +24,15 @@ struct Installation {
   void install(std::string_view name, std::string_view manifest) const {
     root.write(fmt::format("plugins/{}/plugin.toml", name), manifest);
   }
-  [[nodiscard]] plugins::Loader new_loader() const { return {root / "copies", root / "prefix"}; }
-  std::shared_ptr<const plugins::Registry> load() { return loader.load({root / "plugins"}); }
+  std::shared_ptr<const plugins::Registry> load(std::string_view folder = "plugins") {
+    return loader.load(copy_into(root, {root / folder}, root / "prefix"));
+  }
   [[nodiscard]] auto copies() const {
     return std::distance(std::filesystem::directory_iterator(root / "copies"), std::filesystem::directory_iterator());
   }
 
   TempDir root;
-  plugins::Loader loader = new_loader();
+  plugins::Loader loader{root / "copies"};
 };
 
 std::filesystem::path files_of(const plugins::Plugin& plugin) { return plugin.launch({}).mounts.at(0).host_path; }
@@ -58,7 +64,7 @@ TEST_CASE_METHOD(Installation, "an operator's plugin replaces a shipped one, and
                  "[plugins]") {
   root.write(fmt::format("prefix/{}/echo/plugin.toml", plugins::shipped_dir), "command = ['shipped']");
   CHECK(load()->find("echo")->launch({}).command == Args{"echo"});
-  const auto registry = loader.load({root / "absent"});
+  const auto registry = load("absent");
   CHECK(registry->find("echo")->launch({}).command == Args{"shipped"});
   CHECK(registry->warnings.empty());
 }
@@ -90,7 +96,8 @@ TEST_CASE_METHOD(Installation, "an unchanged plugin is not copied again, even af
   const auto before = load()->find("echo");
   write_file(files_of(*before) / "mark", "");
   CHECK(load()->find("echo")->identity() == before->identity());
-  const auto after = new_loader().load({root / "plugins"})->find("echo");
+  loader = plugins::Loader(root / "copies");
+  const auto after = load()->find("echo");
   CHECK(after->version() == before->version());
   CHECK(exists(files_of(*after) / "mark"));
 }
@@ -138,8 +145,9 @@ limits.timeout = 20
 }
 
 TEST_CASE("every shipped plugin loads", "[plugins]") {
-  const TempDir copies;
-  const auto registry = plugins::Loader(copies.path(), program("cordond").parent_path().parent_path()).load({});
+  const TempDir root;
+  const auto registry =
+      plugins::Loader(root / "copies").load(copy_into(root, {}, program("cordond").parent_path().parent_path()));
   CHECK(registry->warnings == Args{});
   for (const auto* name : {"html-text", "pdf-text", "sha256", "thumbnail"}) CHECK_NOTHROW(registry->find(name));
 }

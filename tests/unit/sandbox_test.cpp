@@ -38,14 +38,17 @@ TEST_CASE("output patterns match as the shell's do", "[sandbox]") {
 
 TEST_CASE("a block of UIDs has one holder at a time, and avoids accounts", "[sandbox]") {
   const auto start = static_cast<uid_t>(0x5000'0000 + ::getpid() * 128);
-  std::optional<UidBlock> first(std::in_place, start, 128, 1, 0);
-  const UidBlock second(start, 128, 1, 0);
-  CHECK(first->first_of(0) == start);
-  CHECK(second.first_of(0) == start + uids_per_slot);
-  CHECK_THROWS_WITH(UidBlock(start, 128, 1, 0), has("free of accounts and other supervisors"));
+  std::optional<UidBlock> first(std::in_place, start, 128, 0);
+  UidBlock second(start, 128, 0);
+  first->grow(1);
+  second.grow(1);
+  CHECK(first->claims().at(0).first == start);
+  CHECK(second.claims().at(0).first == start + uids_per_slot);
+  CHECK_THROWS_WITH(second.grow(2), has("free of accounts and other supervisors"));
   first.reset();
-  CHECK(UidBlock(start, 128, 1, 1).first_of(0) == start);
-  CHECK_THROWS(UidBlock(0, 64, 1, 0));
+  second.grow(2);
+  CHECK(second.claims().at(1).first == start);
+  CHECK_THROWS(UidBlock(0, 64, 0).grow(1));
 }
 
 TEST_CASE("allow_syscalls takes known calls, but none that undoes the sandbox", "[sandbox]") {

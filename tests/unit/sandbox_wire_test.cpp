@@ -34,7 +34,7 @@ TEST_CASE("an order arrives as it was sent, and only once it is whole", "[sandbo
 
 TEST_CASE("a report whose lengths do not fit is refused", "[sandbox]") {
   std::string bytes;
-  encode(Broken{"no cgroup"}, bytes);
+  encode(Resumed{.plugin_version = "no cgroup"}, bytes);
   bytes.at(GENERATE(4U, 5U)) = '\x7f';
   std::string_view in = bytes;
   CHECK_THROWS_WITH(decode_report(in), has("malformed"));

@@ -14,9 +14,11 @@ using namespace scheduling;
 // Workers that run what they are granted, on a simulated clock.
 class Simulation {
  public:
-  explicit Simulation(std::size_t workers)
-      : scheduler(std::vector<std::string>(workers, "default")), workers_(workers) {
-    for (Slot slot = 0; slot < workers; ++slot) scheduler.set_available(slot, true);
+  explicit Simulation(std::size_t workers) : workers_(workers) {
+    for (Slot slot = 0; slot < workers; ++slot) {
+      scheduler.set_pool(slot, "default");
+      scheduler.set_available(slot, true);
+    }
   }
 
   JobId add(JobClass kind, Duration time, int count = 1, Job job = {}) {
@@ -183,7 +185,8 @@ TEST_CASE("a plugin that keeps crashing is paused for its tenant alone, for long
 }
 
 TEST_CASE("an idle resident process is reused, and ended when its memory is needed") {
-  Scheduler scheduler({"default", "default"});
+  Scheduler scheduler;
+  for (const Slot slot : {0, 1}) scheduler.set_pool(slot, "default");
   const Instant now(1h);
   const JobClass resident{"a", "default", "p", 0, 1_GiB};
   scheduler.set_memory_budget(2_GiB);

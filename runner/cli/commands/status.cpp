@@ -136,6 +136,30 @@ int drain_service(const Invocation& call) {
   }
 }
 
+int restart_service(const Invocation& call) {
+  // A large store may have to be migrated.
+  const auto timeout = call.duration("timeout").value_or(30s);
+  call.client().call({.method = "POST", .target = "/v1/restart", .repeatable = false, .timeout = timeout});
+  try {
+    // The old supervisor accepts no more connections, so this one is answered by the new.
+    auto options = call.client().options();
+    options.reconnect = 0s;
+    const auto status = client::Client(options).call_json({.target = "/v1/status", .timeout = timeout});
+    console::out_line(call.has("json") ? json::serialize(status)
+                                       : fmt::format("restarted; version {} is running", cell(status, "version")));
+    return 0;
+  } catch (const Error& failure) {
+    if (failure.code != Code::no_supervisor) throw;
+    throw error(failure.code,
+                "the new supervisor has not started; running jobs go on, and the service's log says why: `journalctl "
+                "-u cordon`");
+  }
+}
+
+Options restart_options() {
+  return {{"timeout", "DURATION", "Wait this long for the new supervisor (default 30s)"}, json_option()};
+}
+
 }  // namespace
 
 extern constexpr Command status_command{.name = "status",
@@ -172,5 +196,14 @@ extern constexpr Command drain_command{
     .examples = "cordon drain --timeout 10m && systemctl stop cordon",
     .options = drain_options,
     .run = drain_service};
+
+extern constexpr Command restart_command{
+    .name = "restart",
+    .summary = "Replace the supervisor, while running jobs go on (for admins)",
+    .usage = "[OPTIONS]",
+    .description = "The service takes up the programs and the configuration that are now on disk.",
+    .examples = "cordon restart",
+    .options = restart_options,
+    .run = restart_service};
 
 }  // namespace cordon::cli

@@ -54,9 +54,7 @@ bool has_service_unit() {
 }
 
 void examine_host(const Config& config, SupervisorProcess::Status status, Findings& findings) {
-  auto options = config.sandbox;
-  for (const auto& [name, pool] : config.pools) options.workers += pool.workers;
-  for (const auto& check : sandbox::check_host(options)) findings.push_back(judge(check, status));
+  for (const auto& check : sandbox::check_host(config.sandbox)) findings.push_back(judge(check, status));
 }
 
 }  // namespace cordon::tools

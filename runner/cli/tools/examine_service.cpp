@@ -42,6 +42,14 @@ pid_t answering_process(const std::string& path) {
   return sender.pid;
 }
 
+// Zero if it is not known.
+pid_t parent_of(pid_t process) {
+  std::ifstream status(fmt::format("/proc/{}/status", process));
+  pid_t parent = 0;
+  for (std::string word; status >> word && !(word == "PPid:" && status >> parent);) continue;
+  return parent;
+}
+
 std::optional<std::filesystem::path> path_argument(pid_t process, const std::string& option) {
   const std::filesystem::path folder = fmt::format("/proc/{}", process);
   std::ifstream arguments(folder / "cmdline");
@@ -75,7 +83,7 @@ void examine_status(const json::object& status, Findings& findings) {
     findings.push_back({"supervisor", Verdict::warning, std::move(text), std::move(fix)});
   };
   if (cell(status, "version") != version()) {
-    warn(fmt::format("this client is version {}", version()), "restart the supervisor after an upgrade");
+    warn(fmt::format("this client is version {}", version()), "run `cordon restart` after an upgrade");
   }
   if (status.at("paused").as_bool()) warn("it is paused, so no job starts", "run `cordon resume`");
   if (status.at("draining").as_bool()) warn("it is draining, so new jobs are refused", "run `cordon resume`");
@@ -139,7 +147,7 @@ SupervisorProcess examine_service(const cli::Invocation& call, Findings& finding
     findings.push_back({"supervisor", Verdict::fault, failure.what(),
                         failure.code == Code::forbidden ? "name a tenant of yours with --tenant" : look_at_log});
   }
-  const pid_t process = answering_process(options.socket);
+  const pid_t process = parent_of(answering_process(options.socket));
   return {SupervisorProcess::Status::up, path_argument(process, "--config"), path_argument(process, "--state-dir")};
 }
 

@@ -52,6 +52,7 @@ Task<> get_plugins(Request& request);
 Task<> pause_service(Request& request);
 Task<> resume_service(Request& request);
 Task<> drain_service(Request& request);
+Task<> restart_service(Request& request);
 
 // backup_handler.cpp
 Task<> get_backup(Request& request);

@@ -157,7 +157,7 @@ class LogSender {
     for (std::size_t stream = 0; stream < 2; ++stream) {
       const Content log{.size = live.sizes[stream]};
       if (!wants(stream, log)) continue;
-      const auto path = wire::live_log_path(storage.paths().staging().native(), live.ticket, wire::Stream(stream));
+      const auto path = storage.paths().staging() / wire::live_log_name(live.ticket, wire::Stream(stream));
       Fd file;
       co_await storage.files().run([&](store::Database&) { file.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC)); });
       // If the file is gone, the attempt has ended, and the store has the log or soon will.

@@ -6,7 +6,7 @@
 #include "runner/protocol/api_limits.hpp"
 #include "runner/protocol/json.hpp"
 #include "runner/server/api/routes.hpp"
-#include "runner/server/supervisor/log.hpp"
+#include "runner/server/control/log.hpp"
 
 namespace cordon::api {
 

@@ -44,6 +44,7 @@ std::vector<Route> make_routes() {
       {"POST", "v1/pause", pause_service, "", service},
       {"POST", "v1/resume", resume_service, "", service},
       {"POST", "v1/drain", drain_service, "wait", service},
+      {"POST", "v1/restart", restart_service, "", service},
       {"GET", "v1/backup", get_backup, "", service},
       {"GET", "metrics", get_metrics, "", service},
   };

@@ -8,7 +8,7 @@
 
 #include "runner/server/api/handlers.hpp"
 #include "runner/server/api/routes.hpp"
-#include "runner/server/supervisor/log.hpp"
+#include "runner/server/control/log.hpp"
 
 namespace cordon::api {
 namespace {
@@ -85,8 +85,12 @@ void Server::serve(Fd listener, Endpoints endpoints) {
   detach(loop_, accept_all(descriptor, endpoints));
 }
 
-Task<> Server::close() {
+void Server::stop_accepting() {
   for (auto& listener : listeners_) listener.close();
+}
+
+Task<> Server::close() {
+  stop_accepting();
   const auto until = steady_now() + 1s;
   while (answering_ > 0 && steady_now() < until) co_await answered_.wait(until);
 }

@@ -16,6 +16,8 @@ class Server {
   enum class Endpoints { everything, metrics_only };
   // Takes a socket that is listening.
   void serve(Fd listener, Endpoints endpoints);
+  // Clients that connect from now on wait for the next supervisor.
+  void stop_accepting();
   // Stops accepting, and gives requests that are being answered a moment to finish.
   Task<> close();
 

@@ -1,7 +1,7 @@
 #include "runner/protocol/plugin_json.hpp"
 #include "runner/server/api/handlers.hpp"
 #include "runner/server/api/reports.hpp"
-#include "runner/server/supervisor/log.hpp"
+#include "runner/server/control/log.hpp"
 
 namespace cordon::api {
 namespace {
@@ -44,6 +44,13 @@ Task<> pause_service(Request& request) {
 Task<> resume_service(Request& request) {
   co_await change_service(request, "resumed",
                           [](store::ServiceRow& service) { service.paused = service.draining = false; });
+  co_await get_status(request);
+}
+
+Task<> restart_service(Request& request) {
+  request.require_admin();
+  request.connection.close_after_answer();
+  co_await request.supervisor.restart();
   co_await get_status(request);
 }
 

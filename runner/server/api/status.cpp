@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -102,6 +104,7 @@ JsonObject status_json(Supervisor& supervisor, const std::optional<std::string>&
   const auto describe_tenant = [&](const store::Account& account) { return tenant_json(supervisor, account); };
   auto status = json_form(accounts.sum.jobs);
   status.add({{"version", version()},
+              {"supervisor_pid", only_if(!tenant, ::getpid())},
               {"paused", counters.service.paused},
               {"draining", counters.service.draining},
               {"drained", counters.service.draining && supervisor.idle()},

@@ -18,6 +18,11 @@ const TenantConfig& Config::tenant(const std::string& name) const {
   return matching != tenant_patterns.end() ? *matching : default_tenant;
 }
 
+bool Config::allows_network() const {
+  return default_tenant.allow_network || std::ranges::any_of(tenant_patterns, &TenantConfig::allow_network) ||
+         std::ranges::any_of(named_tenants, [](const auto& named) { return named.second.allow_network; });
+}
+
 std::vector<std::string> keep_fixed_settings(Config& fresh, const Config& running) {
   std::vector<std::string> differing;
   const auto keep = [&](std::string name, auto& wanted, const auto& actual) {
@@ -27,19 +32,9 @@ std::vector<std::string> keep_fixed_settings(Config& fresh, const Config& runnin
   keep("socket_group", fresh.socket_group, running.socket_group);
   keep("metrics_listen", fresh.metrics_listen, running.metrics_listen);
   keep("max_connections", fresh.max_connections, running.max_connections);
-  keep("sandbox.system_paths", fresh.sandbox.system_paths, running.sandbox.system_paths);
+
   keep("sandbox.first_uid", fresh.sandbox.first_uid, running.sandbox.first_uid);
   keep("sandbox.uid_count", fresh.sandbox.uid_count, running.sandbox.uid_count);
-  for (const auto& [name, pool] : running.pools) {
-    const auto [kept, was_removed] = fresh.pools.try_emplace(name, pool);
-    if (was_removed) differing.push_back("pools." + name);
-    keep(name == default_pool ? "workers" : "pools." + name + ".workers", kept->second.workers, pool.workers);
-  }
-  std::erase_if(fresh.pools, [&](const auto& pool) {
-    const bool added = !running.pools.contains(pool.first);
-    if (added) differing.push_back("pools." + pool.first);
-    return added;
-  });
   return differing;
 }
 

@@ -69,10 +69,11 @@ struct Config {
   Duration retention = std::chrono::days(7);
   Bytes memory_budget;
   std::int64_t max_connections = 4096;
-  std::vector<std::string> plugin_dirs{"/etc/cordon/plugins"};
+  std::vector<std::string> plugin_dirs;
   Members admins;
   Limits limits = Limits::standard();
-  // The folders and the number of workers are the supervisor's to fill in.
+  // The user that cordond runs as, who is an admin.
+  uid_t service_user = 0;
   sandbox::HostOptions sandbox;
   // Always has the default pool, which `workers` and [queue] capacity describe.
   std::map<std::string, PoolConfig, std::less<>> pools;
@@ -86,6 +87,8 @@ struct Config {
 
   // The section with that name, else the longest pattern that matches, else the default.
   [[nodiscard]] const TenantConfig& tenant(const std::string& name) const;
+  // Whether any tenant may use the network.
+  [[nodiscard]] bool allows_network() const;
 };
 
 struct ConfigSource {

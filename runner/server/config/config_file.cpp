@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -236,18 +237,19 @@ Config load_config(const ConfigSource& source) {
   file.allow_only({"workers", "socket_mode", "socket_group", "metrics_listen", "max_connections", "shutdown_timeout",
                    "kill_grace", "memory_budget", "plugin_dirs", "queue", "limits", "admins", "sandbox", "tenants",
                    "pools", "mounts"});
-  Config config;
+  Config config{.service_user = ::geteuid()};
   read_listeners(file, config);
   set(config.shutdown_timeout, file.duration("shutdown_timeout"));
   set(config.kill_grace, file.duration("kill_grace"));
   config.memory_budget =
       size_from(1_MiB, file, "memory_budget").value_or(Bytes{sandbox::available_memory().count / 10 * 9});
-  set(config.plugin_dirs, absolute_paths(file, "plugin_dirs"));
+  config.plugin_dirs = absolute_paths(file, "plugin_dirs").value_or(std::vector<std::string>{"/etc/cordon/plugins"});
   config.limits = file.limits("limits").over(config.limits);
   file.table("admins").allow_only({"users", "groups"});
   config.admins = read_members(file.table("admins"), config);
   read_sandbox(file.table("sandbox"), config.sandbox);
   read_pools(file, source, config);
+  for (const auto& [name, pool] : config.pools) config.sandbox.workers += pool.workers;
   read_tenants(file, config);
   read_mounts(file, config);
   return config;

@@ -59,9 +59,8 @@ Peer look_up_peer(const Credentials& credentials) {
 }
 
 Caller authorise(const Config& config, const Peer& peer, const std::optional<std::string>& named_tenant) {
-  static const uid_t own_uid = ::geteuid();
   Caller caller{.tenant = named_tenant.value_or(peer.user)};
-  caller.admin = peer.uid == 0 || peer.uid == own_uid || includes(config.admins, peer);
+  caller.admin = peer.uid == 0 || peer.uid == config.service_user || includes(config.admins, peer);
   caller.sees_all = caller.admin && !named_tenant;
   if (named_tenant) {
     try {

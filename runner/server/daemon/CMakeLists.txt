@@ -1,1 +1,3 @@
-cordon_program(cordond bin LINK cordon_api)
+cordon_program(cordond bin LINK cordon_control cordon_state_folder)
+target_compile_definitions(cordond PRIVATE CORDON_LIBEXEC="${CORDON_LIBEXEC}")
+add_dependencies(cordond cordon-supervisor cordon-worker)

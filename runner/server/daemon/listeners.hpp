@@ -13,11 +13,15 @@ namespace cordon {
 class ControlSocket {
  public:
   ControlSocket(std::filesystem::path wanted, const Config& config);
+  // Takes the socket of an earlier program in this process.
+  ControlSocket(std::filesystem::path path, Fd socket, Fd file)
+      : path_(std::move(path)), socket_(std::move(socket)), created_(std::move(file)) {}
   ControlSocket(const ControlSocket&) = delete;
   ~ControlSocket();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  Fd take() { return std::move(socket_); }
+  [[nodiscard]] const Fd& listener() const { return socket_; }
+  [[nodiscard]] const Fd& file() const { return created_; }
 
  private:
   void create(const Config& config);

@@ -1,4 +1,4 @@
-#include <malloc.h>
+
 #include <sysexits.h>
 
 #include <iostream>
@@ -7,7 +7,8 @@
 
 #include "base/text.hpp"
 #include "base/version.hpp"
-#include "runner/server/daemon/daemon.hpp"
+#include "runner/server/control/log.hpp"
+#include "runner/server/daemon/main_process.hpp"
 
 namespace {
 
@@ -30,13 +31,10 @@ int fail(const std::exception& failure, int status) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  // Requests are made on one thread and freed on another, and an arena for each thread would keep its own peak.
-  ::mallopt(M_ARENA_MAX, 2);
-
-  DaemonOptions options{.state_dir = default_state_dir, .socket = default_socket};
+  DaemonOptions options{.state_dir = default_state_dir, .socket = default_socket, .arguments = {argv, argv + argc}};
   bool check_only = false;
   {
-    CLI::App app("Cordon's supervisor: runs jobs from a durable queue, each in a sandbox.", "cordond");
+    CLI::App app("Cordon's service: runs jobs from a durable queue, each in a sandbox.", "cordond");
     app.footer(examples);
     app.set_version_flag("--version", fmt::format("cordond {}", version()));
     app.add_option("--config", options.config.file,
@@ -50,6 +48,10 @@ int main(int argc, char** argv) {
         ->check(CLI::Range(1U, max_workers).description(""))
         ->type_name("N");
     app.add_flag("--check-config", check_only, "Check the configuration, and exit");
+    // A running cordond asks this of the one that is to replace it.
+    app.add_option_function<int>("--check-handover", [&](int) { check_only = true; })
+        ->check(CLI::IsMember({handover_version}))
+        ->group("");
     try {
       app.parse(argc, argv);
     } catch (const CLI::ParseError& stop) {
@@ -59,7 +61,12 @@ int main(int argc, char** argv) {
 
   try {
     const Config config = load_config(options.config);
-    if (!check_only) run_daemon(options, config);
+    if (!check_only) {
+      const int status = MainProcess(options, config, Handover::take()).run();
+      log::flush();
+      // Without destructors, which would wait for a log that nobody reads.
+      std::_Exit(status);
+    }
     for (const auto& warning : config.warnings) std::cerr << "cordond: warning: " << printable(warning) << '\n';
     std::cout << "the configuration is valid\n";
     return EX_OK;

@@ -54,7 +54,6 @@ Job Backlog::take_first(ClassQueue& class_queue) {
     --class_queue.starts_to_record_first;
     job.record_start_first = true;
   }
-  drop_claims(class_queue);
   erase(*class_queue.ready.begin());
   return job;
 }

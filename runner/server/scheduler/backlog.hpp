@@ -82,7 +82,7 @@ struct ClassQueue : SetHook, ListHook {
 
 struct Pool {
   Ordered<TenantQueue> queues;
-  std::int64_t workers = 0;
+
   // No queue enters below this, so time spent idle earns nothing.
   double floor = 0;
 };
@@ -133,6 +133,7 @@ class Backlog {
   void park(TenantQueue& queue);
   void unpark(Gate& gate);
   void unpark(Tenant& tenant);
+  void drop_claims(ClassQueue& class_queue);
   // Ends one use of the class queue, and deletes it after the last.
   void release(ClassQueue& class_queue);
 
@@ -150,7 +151,6 @@ class Backlog {
   void erase(Entry& entry);
   void reorder(ClassQueue& class_queue);
   void reorder(TenantQueue& queue);
-  void drop_claims(ClassQueue& class_queue);
 
   std::unordered_map<JobId, Entry> entries_;
   std::unordered_map<JobId, int> holds_;

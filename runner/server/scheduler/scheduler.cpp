@@ -35,8 +35,16 @@ Gate* closed_gate(const ClassQueue& class_queue, Instant now) {
 
 }  // namespace
 
-Scheduler::Scheduler(const std::vector<std::string>& slot_pools) {
-  for (const auto& pool : slot_pools) ++workers_.emplace_back(&backlog_.pools[pool]).pool->workers;
+void Scheduler::set_pool(Slot slot, const std::string& pool) {
+  if (workers_.size() <= slot) workers_.resize(slot + 1);
+  workers_[slot].pool = &backlog_.pools[pool];
+}
+
+void Scheduler::adopt(Slot slot, const JobClass& job_class, Job job, Instant now) {
+  job.blocked = true;
+  backlog_.add(job_class, job, now);
+  begin_lease(workers_.at(slot), *backlog_.find(job.id)->class_queue, now);
+  backlog_.remove(job.id);
 }
 
 void Scheduler::set_tenant(const std::string& name, TenantRules rules) {
@@ -279,23 +287,30 @@ Slot Scheduler::choose_worker(std::vector<Slot>& idle, const ClassQueue& class_q
 
 void Scheduler::lease(Slot slot, ClassQueue& class_queue, Instant now, Plan& plan) {
   Worker& worker = workers_[slot];
+  begin_lease(worker, class_queue, now);
+  worker.priority = class_queue.first().job.priority;
+  worker.takes_more = !first_runs_alone(class_queue);
+  plan.grants.push_back({slot, class_queue.job_class, {backlog_.take_first(class_queue)}});
+  // Charged in advance, so that workers which are free together go to different tenants.
+  charge(worker, now + std::max<Duration>(class_queue.usual_time, 1ms));
+  evict_for(*class_queue.queue->tenant, plan);
+}
+
+void Scheduler::begin_lease(Worker& worker, ClassQueue& class_queue, Instant now) {
   Tenant& tenant = *class_queue.queue->tenant;
   worker.lease = &class_queue;
   worker.leased_at = worker.charged_until = now;
-  worker.priority = class_queue.first().job.priority;
-  worker.takes_more = !first_runs_alone(class_queue);
+  worker.jobs = 1;
+  worker.takes_more = false;
   ++class_queue.users;
   ++tenant.leases;
   for (Gate* gate : {class_queue.batch, class_queue.plugin}) {
     if (gate != nullptr) ++gate->leases;
   }
-  plan.grants.push_back({slot, class_queue.job_class, {backlog_.take_first(class_queue)}});
-  worker.jobs = 1;
+  // The queue's own claim ends here, so that this memory does not count against it.
+  backlog_.drop_claims(class_queue);
   tenant.memory.take(class_queue.job_class.memory, now);
   backlog_.memory.take(class_queue.job_class.memory, now);
-  // Charged in advance, so that workers which are free together go to different tenants.
-  charge(worker, now + std::max<Duration>(class_queue.usual_time, 1ms));
-  evict_for(tenant, plan);
 }
 
 void Scheduler::top_up(Slot slot, Instant now, Plan& plan) {

@@ -14,9 +14,8 @@ namespace cordon::scheduling {
 
 class Scheduler {
  public:
-  // The pool of each slot. Every worker starts out unavailable.
-  explicit Scheduler(const std::vector<std::string>& slot_pools);
-
+  // A slot that is new starts out unavailable. One with no pool gets no more jobs.
+  void set_pool(Slot slot, const std::string& pool);
   void set_memory_budget(Bytes budget) { backlog_.memory.set_limit(budget); }
   void set_tenant(const std::string& name, TenantRules rules);
   // Unless it is still in use.
@@ -45,6 +44,8 @@ class Scheduler {
 
   // Whether the worker can take more jobs now.
   void set_available(Slot slot, bool available) { workers_.at(slot).available = available; }
+  // Counts a job that the worker is already running as granted.
+  void adopt(Slot slot, const JobClass& job_class, Job job, Instant now);
   // Each granted job comes back through one of these three.
   void finished(Slot slot, const Outcome& outcome, Instant now);
   void returned(Slot slot, const Job& job, Instant now);
@@ -98,6 +99,7 @@ class Scheduler {
   ClassQueue* pick(TenantQueue& queue, Instant now, int& looks_left);
   Slot choose_worker(std::vector<Slot>& idle, const ClassQueue& class_queue) const;
   void lease(Slot slot, ClassQueue& class_queue, Instant now, Plan& plan);
+  void begin_lease(Worker& worker, ClassQueue& class_queue, Instant now);
   void top_up(Slot slot, Instant now, Plan& plan);
   void evict_for(const Tenant& tenant, Plan& plan);
 

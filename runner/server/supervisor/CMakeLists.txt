@@ -1,5 +1,4 @@
-cordon_library(cordon_supervisor LINK cordon_config cordon_scheduler cordon_store cordon_plugins cordon_host cordon_wire
-               cordon_boost_net spdlog::spdlog PkgConfig::systemd)
-target_compile_definitions(cordon_supervisor PRIVATE BOOST_PROCESS_USE_STD_FS CORDON_LIBEXEC="${CORDON_LIBEXEC}")
+cordon_library(cordon_supervisor LINK cordon_control cordon_scheduler cordon_store cordon_plugins cordon_host cordon_wire
+               cordon_boost_net )
 # GCC takes each coroutine in a unity build for one in a header, and misreads how Asio allocates its frame.
 target_compile_options(cordon_supervisor PUBLIC "$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage;-Wno-mismatched-new-delete>")

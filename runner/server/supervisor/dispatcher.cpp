@@ -2,61 +2,84 @@
 
 #include <boost/asio/post.hpp>
 
-#include "runner/server/supervisor/log.hpp"
+#include "runner/server/control/log.hpp"
 
 namespace cordon {
-namespace {
 
-std::vector<std::string> pool_of_each_slot(const Config& config) {
-  std::vector<std::string> pools;
-  for (const auto& [name, pool] : config.pools) pools.insert(pools.end(), pool.workers, name);
-  return pools;
-}
-
-}  // namespace
-
-Dispatcher::Dispatcher(Loop& loop, SupervisorContext& context, Storage& storage, const sandbox::Host& host)
-    : scheduler(pool_of_each_slot(context.settings->config)),
-      tracker(context, scheduler, *this, static_cast<Slot>(pool_of_each_slot(context.settings->config).size())),
-      loop_(loop),
-      context_(context),
-      storage_(storage),
-      pools_(pool_of_each_slot(context.settings->config)) {
-  for (Slot slot = 0; slot < pools_.size(); ++slot) {
-    processes_.emplace_back(
-        loop, host, slot,
-        WorkerProcess::Listener{.report = [this, slot](wire::Report& report) { tracker.on_report(slot, report); },
-                                .changed =
-                                    [this] {
-                                      worker_changed_.raise();
-                                      wake();
-                                    },
-                                .lost = [this, slot](const std::string& cause) { on_lost(slot, cause); }});
-  }
-}
-
-Task<> Dispatcher::start() {
-  for (auto& process : processes_) detach(loop_, process.supervise());
+Dispatcher::Dispatcher(Loop& loop, SupervisorContext& context, Storage& storage, MainConnection& main)
+    : tracker(context, scheduler, *this), loop_(loop), context_(context), storage_(storage), main_(main) {
   detach(loop_, watch_for_hangs());
-  while (!std::ranges::all_of(processes_, &WorkerProcess::ready)) {
-    if (start_failure_) throw error(Code::internal, "a worker cannot provide the sandbox: {}", *start_failure_);
-    co_await worker_changed_.wait();
+}
+
+void Dispatcher::on_worker(const control::Worker& worker) {
+  const Slot slot = worker.slot;
+  if (workers_.size() <= slot) workers_.resize(slot + 1);
+  auto& [state, link] = workers_[slot];
+  tracker.set_pool(slot, worker.wanted ? worker.pool : "");
+  if (link && worker.pid != state.pid) {
+    link->read_reports();
+    std::exchange(link, nullptr)->close();
+    started_ ? tracker.on_worker_lost(slot, worker.lost_because)
+             : void(early_news_.emplace_back(slot, worker.lost_because));
   }
-  warm_ = true;
+  if (!worker.lost_because.empty()) ++context_.statistics.worker_restarts;
+  state = worker;
+  const auto changed = [this] {
+    worker_changed_.raise();
+    wake();
+  };
+  if (!link && worker.pid != 0) {
+    Fd socket = main_.take_descriptor();
+    link = std::make_shared<WorkerLink>(
+        loop_, std::move(socket), main_.take_descriptor(),
+        WorkerLink::Listener{[this, slot](wire::Report& report) { on_report(slot, report); }, changed,
+                             [this, slot](const std::string& cause) { kill(slot, cause); }});
+    link->open();
+    work_began_.raise();
+  }
+  changed();
+}
+
+Task<std::vector<store::Start>> Dispatcher::meet_workers(std::uint32_t slots) {
+  const auto has_told = [](const Worker& worker) { return !worker.link || worker.link->ready(); };
+  while (workers_.size() < slots || !std::ranges::all_of(workers_, has_told)) co_await worker_changed_.wait();
+  std::vector<store::Start> starts;
+  std::set<std::string> staged;
+  for (const auto& [slot, news] : early_news_) {
+    const auto* resumed = std::get_if<wire::Resumed>(std::get_if<wire::Report>(&news));
+    if (resumed == nullptr) continue;
+    starts.push_back({{resumed->job, resumed->generation}, store::to_wall(resumed->started)});
+    staged.insert({wire::staging_name(resumed->ticket), inputs_name(resumed->ticket)});
+  }
+  store::empty_staging(storage_.paths(), staged);
+  co_return starts;
+}
+
+void Dispatcher::start() {
+  started_ = true;
+  for (auto& [slot, news] : std::exchange(early_news_, {})) {
+    auto* report = std::get_if<wire::Report>(&news);
+    report != nullptr ? on_report(slot, *report) : tracker.on_worker_lost(slot, std::get<std::string>(news));
+  }
   wake();
 }
 
-Task<> Dispatcher::close(Instant until) {
-  for (auto& process : processes_) process.close();
-  while (steady_now() < until && std::ranges::any_of(processes_, &WorkerProcess::pid)) {
-    co_await worker_changed_.wait(until);
-  }
-  for (auto& process : processes_) process.kill("the supervisor stopped");
+void Dispatcher::on_report(Slot slot, wire::Report& report) {
+  if (!started_) return void(early_news_.emplace_back(slot, std::move(report)));
+  const auto* resumed = std::get_if<wire::Resumed>(&report);
+  if (resumed == nullptr) return tracker.on_report(slot, report);
+  std::optional<store::Queued> running;
+  storage_.read_here([&](store::Database& db) {
+    const auto job = store::find_job(db, resumed->job);
+    if (!job || job->progress.state != State::running || job->progress.generation != resumed->generation) return;
+    running = {context_.counters.tenant_names.at(job->tenant), *job};
+  });
+  tracker.on_resumed(slot, *resumed, running);
 }
 
 void Dispatcher::wake() {
   // Posted, so that one plan covers everything that is ready to be handled.
-  if (std::exchange(woken_, true)) return;
+  if (!started_ || std::exchange(woken_, true)) return;
   asio::post(loop_, [this] {
     woken_ = false;
     const auto due = tracker.advance();
@@ -71,12 +94,17 @@ void Dispatcher::wake() {
 }
 
 bool Dispatcher::takes_orders(Slot slot) const {
-  return warm_ && processes_[slot].ready() && !processes_[slot].has_unsent();
+  const auto& [state, link] = workers_[slot];
+  return link && link->takes_orders() && !state.retiring;
 }
 
 void Dispatcher::send(Slot slot, std::string_view orders) {
-  processes_[slot].send(orders);
+  if (const auto& link = workers_[slot].link) link->send(orders);
   work_began_.raise();
+}
+
+void Dispatcher::read_reports(Slot slot) {
+  if (const auto& link = workers_[slot].link) link->read_reports();
 }
 
 void Dispatcher::load(RunLoader loader, std::function<void(std::vector<LoadedRun>)> loaded) {
@@ -96,48 +124,37 @@ void Dispatcher::load(RunLoader loader, std::function<void(std::vector<LoadedRun
   });
 }
 
-void Dispatcher::on_lost(Slot slot, const std::string& cause) {
-  if (!warm_) {
-    start_failure_ = cause;
-    return worker_changed_.raise();
-  }
-  log::trouble(fmt::format("worker {} is being replaced: {}", slot, cause));
-  ++context_.statistics.worker_restarts;
-  work_began_.raise();
-  tracker.on_worker_lost(slot, cause);
+void Dispatcher::kill(Slot slot, const std::string& cause) {
+  main_.send(control::KillWorker{slot, workers_[slot].state.pid, cause});
 }
 
 void Dispatcher::kill_busy_workers() {
-  for (Slot slot = 0; slot < processes_.size(); ++slot) {
-    if (tracker.awaits_worker(slot)) processes_[slot].kill("its job did not end when the supervisor shut down");
+  for (Slot slot = 0; slot < workers_.size(); ++slot) {
+    if (tracker.awaits_worker(slot)) kill(slot, "its job did not end when the service shut down");
   }
-}
-
-void Dispatcher::on_child_signal() {
-  for (auto& process : processes_) process.kill_if_stopped();
 }
 
 Task<> Dispatcher::watch_for_hangs() {
   for (;;) {
     co_await sleep(loop_, 1s);
     bool expecting = false;
-    for (Slot slot = 0; slot < processes_.size(); ++slot) {
-      if (processes_[slot].ready() && !tracker.awaits_worker(slot)) continue;
+    for (const auto& [state, link] : workers_) {
+      if (!link || (link->ready() && !tracker.awaits_worker(state.slot))) continue;
       expecting = true;
-      processes_[slot].expect_news();
+      link->expect_news();
     }
-    // An idle supervisor does not wake.
+    // An idle supervisor does not wake for this.
     if (!expecting) co_await work_began_.wait();
   }
 }
 
 std::vector<WorkerView> Dispatcher::workers() const {
   std::vector<WorkerView> views;
-  for (Slot slot = 0; slot < processes_.size(); ++slot) {
-    auto& view = views.emplace_back(slot, pools_[slot], processes_[slot].pid());
+  for (const auto& [state, link] : workers_) {
+    if (!link && !state.wanted) continue;
+    auto& view = views.emplace_back(state.slot, state.pool, state.pid);
     tracker.describe(view);
-    const bool busy = store::is_set(view.job);
-    view.state = view.pid == 0 ? "down" : !processes_[slot].ready() ? "starting" : busy ? "busy" : "idle";
+    view.state = !link ? "down" : !link->ready() ? "starting" : store::is_set(view.job) ? "busy" : "idle";
   }
   return views;
 }

@@ -1,24 +1,24 @@
 // Connects the JobTracker to the loop, the store and the worker processes.
 #pragma once
 
-#include <deque>
-
 #include "runner/server/supervisor/job_tracker.hpp"
+#include "runner/server/supervisor/main_connection.hpp"
 #include "runner/server/supervisor/storage.hpp"
-#include "runner/server/supervisor/worker_process.hpp"
+#include "runner/server/supervisor/worker_link.hpp"
 
 namespace cordon {
 
 class Dispatcher final : JobTracker::Environment {
  public:
-  Dispatcher(Loop& loop, SupervisorContext& context, Storage& storage, const sandbox::Host& host);
+  Dispatcher(Loop& loop, SupervisorContext& context, Storage& storage, MainConnection& main);
 
-  // Returns when every worker is warm. Throws if one cannot be.
-  Task<> start();
-  // Returns when the workers have exited, or at the time given.
-  Task<> close(Instant until);
+  void on_worker(const control::Worker& worker);
+  // Returns when each of so many slots has told of the jobs that it holds, or has no worker. Gives those jobs' starts,
+  // and deletes everything else in the staging folder.
+  Task<std::vector<store::Start>> meet_workers(std::uint32_t slots);
+  // Once the store has recovered: takes those jobs over, and begins to grant others.
+  void start();
   void kill_busy_workers();
-  void on_child_signal();
   // Call it after changing the scheduler.
   void wake() override;
   [[nodiscard]] std::vector<WorkerView> workers() const;
@@ -28,30 +28,38 @@ class Dispatcher final : JobTracker::Environment {
 
  private:
   using Slot = scheduling::Slot;
+  struct Worker {
+    control::Worker state;
+    // Null while the slot has no process.
+    std::shared_ptr<WorkerLink> link;
+  };
 
   [[nodiscard]] Instant now() const override { return steady_now(); }
   [[nodiscard]] bool takes_orders(Slot slot) const override;
   void send(Slot slot, std::string_view orders) override;
-  void read_reports(Slot slot) override { processes_[slot].read_reports(); }
+  void read_reports(Slot slot) override;
   void load(RunLoader loader, std::function<void(std::vector<LoadedRun>)> loaded) override;
   void submit(store::Write write) override { storage_.submit(std::move(write)); }
   void discard(const std::string& staged) override { storage_.discard(storage_.paths().staging() / staged); }
 
-  void on_lost(Slot slot, const std::string& cause);
+  void on_report(Slot slot, wire::Report& report);
+  void kill(Slot slot, const std::string& cause);
   Task<> watch_for_hangs();
 
   Loop& loop_;
   SupervisorContext& context_;
   Storage& storage_;
-  std::vector<std::string> pools_;
-  std::deque<WorkerProcess> processes_;
+  MainConnection& main_;
+  std::vector<Worker> workers_;
+  // What the workers said before start(). A cause in place of a report means that the worker was lost.
+  std::vector<std::pair<Slot, std::variant<wire::Report, std::string>>> early_news_;
   asio::steady_timer timer_{loop_};
   Instant timer_due_ = scheduling::never;
   Signal work_began_{loop_};
   Signal worker_changed_{loop_};
-  std::optional<std::string> start_failure_;
+
   bool woken_ = false;
-  bool warm_ = false;
+  bool started_ = false;
 };
 
 }  // namespace cordon

@@ -1,6 +1,6 @@
 #include "runner/server/supervisor/janitor.hpp"
 
-#include "runner/server/supervisor/log.hpp"
+#include "runner/server/control/log.hpp"
 #include "store/removal.hpp"
 
 namespace cordon {

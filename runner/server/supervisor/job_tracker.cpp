@@ -5,9 +5,10 @@ namespace {
 
 // A store that cannot be read must not be tried again in a tight loop.
 constexpr Duration pause_after_failed_load = 1s;
-
 // Nothing announces a step of the wall clock, so it is read this often while a deadline depends on it.
 constexpr Duration wall_clock_interval = 500ms;
+// A worker is not woken for a commit while a client waits for the same core.
+constexpr Duration commit_notice_delay = 10ms;
 
 bool uses_up_quota(const CommittedCounters& counters, const std::string& tenant, const store::Quota& quota,
                    const wire::Finished& job) {
@@ -20,16 +21,25 @@ bool uses_up_quota(const CommittedCounters& counters, const std::string& tenant,
   return store::check_start(account, quota, counters.disk, now).has_value();
 }
 
+scheduling::JobClass class_of(const store::Queued& queued) {
+  const store::JobRow& row = queued.job;
+  return {queued.tenant, row.terms.pool, row.terms.plugin, std::to_underlying(row.batch), row.terms.memory};
+}
+
 }  // namespace
 
-JobTracker::JobTracker(SupervisorContext& context, scheduling::Scheduler& scheduler, Environment& environment,
-                       Slot slots)
+JobTracker::JobTracker(SupervisorContext& context, scheduling::Scheduler& scheduler, Environment& environment)
     : context_(context),
       scheduler_(scheduler),
       environment_(environment),
       recorder_({.submit = [this](store::Write write) { environment_.submit(std::move(write)); },
-                 .committed = [this](const Recorder::Result& result) { on_result_committed(result); }}) {
-  for (Slot slot = 0; slot < slots; ++slot) workers_.push_back({.slot = slot});
+                 .committed = [this](const Recorder::Result& result) { on_result_committed(result); }}) {}
+
+void JobTracker::set_pool(Slot slot, const std::string& pool) {
+  while (workers_.size() <= slot) workers_.push_back({.slot = static_cast<Slot>(workers_.size())});
+  scheduler_.set_pool(slot, pool);
+  none_can_start_ = halted_;
+  environment_.wake();
 }
 
 Instant JobTracker::advance() {
@@ -60,6 +70,8 @@ Instant JobTracker::advance() {
   auto next = scheduler_.next_timer();
   bool spare_worker = false;
   for (auto& worker : workers_) {
+    if (now >= worker.tell_by) send_encoded(worker, {});
+    next = std::min(next, worker.tell_by);
     if (worker.available_from > now) next = std::min(next, worker.available_from);
     spare_worker = spare_worker || worker.jobs.empty();
     if (worker.jobs.empty() || worker.jobs.front().recalled) continue;
@@ -74,7 +86,7 @@ Instant JobTracker::advance() {
   if (has_wall_deadlines_) next = std::min(next, now + wall_clock_interval);
   // A spare worker means that there is CPU for a commit, and perhaps a job that waits for one of these results.
   if (spare_worker && recorder_.has_results() && !(has_jobs() && scheduler_.has_ready_jobs())) recorder_.hurry();
-  if (!has_jobs()) context_.watchers.notify(Topic::service);
+  context_.watchers.notify(Topic::service);
   return std::min(next, recorder_.write_if_due(now));
 }
 
@@ -82,7 +94,8 @@ void JobTracker::on_commit(const store::Changes& changes) {
   const auto now = environment_.now();
   for (const auto& event : changes.events) {
     if (const auto* queued = std::get_if<store::Queued>(&event)) {
-      enqueue(*queued, now);
+      scheduler_.add(class_of(*queued), job_of(queued->job, now), now);
+      none_can_start_ = halted_;
     } else if (const auto* ended = std::get_if<store::Ended>(&event); ended != nullptr && ended->was_queued) {
       scheduler_.remove(ended->job);
     } else if (const auto* wanted = std::get_if<store::StopWanted>(&event)) {
@@ -112,8 +125,7 @@ void JobTracker::follow_wall_clock() {
 }
 
 // The store's times outlast a restart. From here on they are the monotonic clock's.
-void JobTracker::enqueue(const store::Queued& queued, Instant now) {
-  const store::JobRow& row = queued.job;
+scheduling::Job JobTracker::job_of(const store::JobRow& row, Instant now) {
   const bool follows_wall = store::is_set(row.progress.deadline) && !store::is_set(row.terms.deadline_span);
   has_wall_deadlines_ = has_wall_deadlines_ || follows_wall;
   const Timestamp service_now = context_.counters.clock.now();
@@ -124,21 +136,17 @@ void JobTracker::enqueue(const store::Queued& queued, Instant now) {
   const Timestamp entered = store::is_set(row.progress.counted_until) ? row.progress.counted_until : row.submitted_at;
   const Timestamp ready =
       store::is_set(row.progress.not_before) ? row.progress.not_before : std::min(entered, service_now);
-  const scheduling::Job job{
-      .id = row.id,
-      .generation = row.progress.generation,
-      .priority = static_cast<std::int32_t>(row.terms.priority),
-      .blocked = row.progress.blockers > 0,
-      // A job that was interrupted may be what causes the crashes, so each of its starts must count.
-      .record_start_first = row.terms.at_most_once || row.replaceable || row.progress.interruptions > 0,
-      .small = !row.progress.has_files && row.terms.charge <= 16_KiB,
-      .deadline_follows_wall = follows_wall,
-      .not_before = monotonic(ready - service_now),
-      .deadline =
-          store::is_set(row.progress.deadline) ? monotonic(row.progress.deadline - deadline_now) : scheduling::never};
-  scheduler_.add({queued.tenant, row.terms.pool, row.terms.plugin, std::to_underlying(row.batch), row.terms.memory},
-                 job, now);
-  none_can_start_ = false;
+  return {.id = row.id,
+          .generation = row.progress.generation,
+          .priority = static_cast<std::int32_t>(row.terms.priority),
+          .blocked = row.progress.blockers > 0,
+          // A job that was interrupted may be what causes the crashes, so each of its starts must count.
+          .record_start_first = row.terms.at_most_once || row.replaceable || row.progress.interruptions > 0,
+          .small = !row.progress.has_files && row.terms.charge <= 16_KiB,
+          .deadline_follows_wall = follows_wall,
+          .not_before = monotonic(ready - service_now),
+          .deadline = store::is_set(row.progress.deadline) ? monotonic(row.progress.deadline - deadline_now)
+                                                           : scheduling::never};
 }
 
 void JobTracker::assign(Worker& worker, scheduling::Grant& grant) {
@@ -193,14 +201,20 @@ void JobTracker::send_loaded(Worker& worker, std::size_t count, std::vector<Load
       orders += order;
     }
   }
-  environment_.send(worker.slot, orders);
+  send_encoded(worker, std::move(orders));
   environment_.wake();
 }
 
-void JobTracker::send(const Worker& worker, const wire::Order& order) {
+void JobTracker::send(Worker& worker, const wire::Order& order) {
   std::string bytes;
   wire::encode(order, bytes);
-  environment_.send(worker.slot, bytes);
+  send_encoded(worker, std::move(bytes));
+}
+
+void JobTracker::send_encoded(Worker& worker, std::string orders) {
+  if (!worker.committed.empty()) wire::encode(wire::Committed{std::exchange(worker.committed, {})}, orders);
+  worker.tell_by = scheduling::never;
+  environment_.send(worker.slot, orders);
 }
 
 void JobTracker::recall(Worker& worker) {
@@ -208,7 +222,7 @@ void JobTracker::recall(Worker& worker) {
   send(worker, wire::Recall{});
 }
 
-void JobTracker::stop(const Worker& worker, AssignedJob& assigned, Reason reason, std::string message) {
+void JobTracker::stop(Worker& worker, AssignedJob& assigned, Reason reason, std::string message) {
   assigned.recalled = true;
   if (assigned.stage < Stage::sent) return;
   send(worker, wire::Stop{assigned.ticket, reason, std::move(message), context_.settings->config.kill_grace});
@@ -228,6 +242,7 @@ void JobTracker::on_report(Slot slot, wire::Report& report) {
     if (!assigned->job.record_start_first)
       recorder_.started({assigned->generation(), store::to_wall(started->at)}, worker.job_class);
   } else if (auto* finished = std::get_if<wire::Finished>(&report)) {
+    if (worker.recorded.erase(finished->ticket) > 0) return release_result(worker, finished->ticket, finished->staged);
     const auto assigned = find(finished->ticket, Stage::running);
     scheduler_.set_resident(slot, finished->resident_kept);
     finish(worker, assigned, std::move(*finished));
@@ -245,6 +260,24 @@ void JobTracker::on_report(Slot slot, wire::Report& report) {
     scheduler_.set_resident(slot, false);
   }
   environment_.wake();
+}
+
+void JobTracker::on_resumed(Slot slot, const wire::Resumed& resumed, const std::optional<store::Queued>& row) {
+  Worker& worker = workers_[slot];
+  if (!row) {
+    worker.recorded.insert(resumed.ticket);
+    return environment_.discard(inputs_name(resumed.ticket));
+  }
+  const auto now = environment_.now();
+  auto& assigned = worker.jobs.emplace_back(AssignedJob{.ticket = resumed.ticket,
+                                                        .job = job_of(row->job, now),
+                                                        .stage = Stage::running,
+                                                        .loaded = {.attempt = row->job.progress.attempts,
+                                                                   .plugin_version = resumed.plugin_version,
+                                                                   .staged = row->job.progress.has_files},
+                                                        .started = resumed.started});
+  scheduler_.adopt(slot, worker.job_class = class_of(*row), assigned.job, now);
+  if (row->job.progress.cancelling) stop(worker, assigned, Reason::cancelled, "cancelled");
 }
 
 void JobTracker::on_worker_lost(Slot slot, const std::string& cause) {
@@ -292,13 +325,14 @@ void JobTracker::finish(Worker& worker, const JobRef& assigned, wire::Finished f
   recorder_.finished({.attempt = {.generation = assigned->generation(),
                                   .started_at = store::to_wall(ran ? assigned->started : finished.at),
                                   .finished_at = store::to_wall(finished.at),
-                                  .plugin_version = assigned->loaded.plugin ? assigned->loaded.plugin->version() : "",
+                                  .plugin_version = assigned->loaded.plugin_version,
                                   .outcome = std::move(finished.outcome),
                                   .by_shutdown = shutting_down_,
                                   .standard_output = std::move(finished.standard_output),
                                   .standard_error = std::move(finished.standard_error),
                                   .outputs = std::move(finished.outputs),
                                   .cpu_period = quota.cpu_budget.period},
+                      .slot = worker.slot,
                       .ticket = assigned->ticket,
                       .staged = finished.staged,
                       .suspension = std::move(suspension)});
@@ -306,8 +340,15 @@ void JobTracker::finish(Worker& worker, const JobRef& assigned, wire::Finished f
 }
 
 void JobTracker::on_result_committed(const Recorder::Result& result) {
-  if (result.staged) environment_.discard(wire::staging_name(result.ticket));
+  release_result(workers_[result.slot], result.ticket, result.staged);
   scheduler_.resume(result.suspension);
+}
+
+void JobTracker::release_result(Worker& worker, wire::Ticket ticket, bool staged) {
+  if (staged) environment_.discard(wire::staging_name(ticket));
+  if (worker.committed.empty()) worker.tell_by = environment_.now() + commit_notice_delay;
+  worker.committed.push_back(ticket);
+  environment_.wake();
 }
 
 void JobTracker::return_to_queue(Worker& worker, const JobRef& assigned) {
@@ -323,7 +364,7 @@ void JobTracker::return_to_queue(Worker& worker, const JobRef& assigned) {
 }
 
 void JobTracker::forget(Worker& worker, const JobRef& assigned) {
-  if (!assigned->loaded.staged.empty()) environment_.discard(assigned->loaded.staged);
+  if (assigned->loaded.staged) environment_.discard(inputs_name(assigned->ticket));
   worker.jobs.erase(assigned);
 }
 
@@ -396,6 +437,17 @@ void JobTracker::interrupt_all() {
 
 bool JobTracker::has_jobs() const {
   return std::ranges::any_of(workers_, [](const Worker& worker) { return !worker.jobs.empty(); });
+}
+
+bool JobTracker::has_resumed_jobs() const {
+  return std::ranges::any_of(
+      workers_, [&](const Worker& each) { return !each.jobs.empty() && each.jobs.front().ticket < first_ticket_; });
+}
+
+bool JobTracker::settled() const {
+  return recorder_.idle() && std::ranges::all_of(workers_, [](const Worker& each) {
+           return each.jobs.empty() || each.jobs.back().stage == Stage::running;
+         });
 }
 
 bool JobTracker::awaits_worker(Slot slot) const {

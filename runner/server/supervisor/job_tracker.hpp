@@ -10,6 +10,7 @@
 #include <deque>
 #include <list>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "runner/server/scheduler/scheduler.hpp"
@@ -41,12 +42,17 @@ class JobTracker {
     virtual void wake() = 0;
   };
 
-  JobTracker(SupervisorContext& context, scheduling::Scheduler& scheduler, Environment& environment, Slot slots);
+  JobTracker(SupervisorContext& context, scheduling::Scheduler& scheduler, Environment& environment);
+
+  // Makes the slot known. With no pool it gets no more jobs.
+  void set_pool(Slot slot, const std::string& pool);
 
   // Carries out the scheduler's plan and writes what is due. Returns when it must be called next.
   Instant advance();
   void on_commit(const store::Changes& changes);
   void on_report(Slot slot, wire::Report& report);
+  // Takes over a job from an earlier supervisor, with its row if that still has it running.
+  void on_resumed(Slot slot, const wire::Resumed& resumed, const std::optional<store::Queued>& row);
   // Call it once the dead worker's last reports have been read.
   void on_worker_lost(Slot slot, const std::string& cause);
 
@@ -61,6 +67,9 @@ class JobTracker {
   void interrupt_all();
 
   [[nodiscard]] bool has_jobs() const;
+  [[nodiscard]] bool has_resumed_jobs() const;
+  // Every job has started or is back in the queue, and the store knows it.
+  [[nodiscard]] bool settled() const;
   [[nodiscard]] bool awaits_worker(Slot slot) const;
   // Nothing runs, waits to be recorded, or could start.
   [[nodiscard]] bool idle() const { return !has_jobs() && recorder_.idle() && none_can_start_; }
@@ -91,6 +100,11 @@ class JobTracker {
     std::deque<AssignedJob> jobs;
     // It gets no grant before this time: `never` while the last one is being loaded.
     Instant available_from;
+    // Results whose commit it has not been told of. They go with its next order, or at `tell_by`.
+    std::vector<wire::Ticket> committed;
+    Instant tell_by = scheduling::never;
+    // Resumed jobs whose results an earlier supervisor has committed.
+    std::set<wire::Ticket> recorded;
   };
   using JobRef = std::deque<AssignedJob>::iterator;
 
@@ -104,17 +118,19 @@ class JobTracker {
 
   // After a step of the wall clock, moves the deadlines that were given as times.
   void follow_wall_clock();
-  void enqueue(const store::Queued& queued, Instant now);
+  scheduling::Job job_of(const store::JobRow& row, Instant now);
   void assign(Worker& worker, scheduling::Grant& grant);
   void load(Worker& worker, std::size_t count);
   void send_loaded(Worker& worker, std::size_t count, std::vector<LoadedRun> runs);
-  void send(const Worker& worker, const wire::Order& order);
+  void send(Worker& worker, const wire::Order& order);
+  void send_encoded(Worker& worker, std::string orders);
   void recall(Worker& worker);
-  void stop(const Worker& worker, AssignedJob& assigned, Reason reason, std::string message);
+  void stop(Worker& worker, AssignedJob& assigned, Reason reason, std::string message);
   void finish(Worker& worker, const JobRef& assigned, wire::Finished finished);
   void return_to_queue(Worker& worker, const JobRef& assigned);
   void forget(Worker& worker, const JobRef& assigned);
   void on_result_committed(const Recorder::Result& result);
+  void release_result(Worker& worker, wire::Ticket ticket, bool staged);
   void read_reports();
   [[nodiscard]] bool may_have_started(const WaitingWrite& waiting) const;
   void submit(WaitingWrite waiting);
@@ -125,7 +141,9 @@ class JobTracker {
   Recorder recorder_;
   std::deque<Worker> workers_;
   std::list<WaitingWrite> waiting_writes_;
-  std::uint64_t last_ticket_ = 0;
+  // No earlier supervisor of these workers has made a ticket for each microsecond.
+  const wire::Ticket first_ticket_{static_cast<std::uint64_t>(steady_now().time_since_epoch().count())};
+  std::uint64_t last_ticket_ = std::to_underlying(first_ticket_);
   // The offset with which deadlines on the wall clock were turned into the monotonic clock's.
   Duration wall_offset_ = store::wall_offset();
   bool has_wall_deadlines_ = false;

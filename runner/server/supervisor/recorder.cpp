@@ -1,6 +1,6 @@
 #include "runner/server/supervisor/recorder.hpp"
 
-#include "runner/server/supervisor/log.hpp"
+#include "runner/server/control/log.hpp"
 
 namespace cordon {
 namespace {

@@ -14,12 +14,10 @@ namespace cordon {
 
 class Recorder {
  public:
-  struct Start {
-    store::Generation generation;
-    Timestamp at;
-  };
+  using Start = store::Start;
   struct Result {
     store::Attempt attempt;
+    scheduling::Slot slot = 0;
     wire::Ticket ticket{};
     // The ticket's staging folder holds the attempt's large files.
     bool staged = false;

@@ -84,6 +84,7 @@ class Loading {
 
     loaded_.plugin = permit.plugin;
     if (permit.plugin) {
+      run_.plugin_version = loaded_.plugin_version = permit.plugin->version();
       add_plugin(loader_.job_class.tenant, *permit.plugin, spec, run_);
     } else if (spec.learn) {
       auto additions = settings.plugins->learn_additions(spec.env);
@@ -136,11 +137,9 @@ class Loading {
     auto content = store::read_content(db_, paths_.spool(), file);
     in_memory_ += size_of(content.bytes);
     if (content.bytes.empty() || in_memory_ <= inline_total_limit) return content;
-    if (loaded_.staged.empty()) {
-      loaded_.staged = fmt::format("inputs-{}", std::to_underlying(run_.ticket));
-      std::filesystem::create_directory(paths_.staging() / loaded_.staged);
-    }
-    content.path = paths_.staging() / loaded_.staged / std::to_string(run_.inputs.size());
+    const auto folder = paths_.staging() / inputs_name(run_.ticket);
+    if (!std::exchange(loaded_.staged, true)) std::filesystem::create_directory(folder);
+    content.path = folder / std::to_string(run_.inputs.size());
     write_file(content.path, std::exchange(content.bytes, {}));
     return content;
   }
@@ -176,7 +175,10 @@ std::vector<LoadedRun> RunLoader::load(store::Database& db, const store::StatePa
 
     loaded.attempt = job->attempts + (wanted.record_start_first ? 0 : 1);
     try {
-      wire::encode(Loading(*this, db, paths, {.ticket = ticket, .job = wanted.id}, loaded).build(*job), loaded.order);
+      wire::encode(
+          Loading(*this, db, paths, {.ticket = ticket, .job = wanted.id, .generation = wanted.generation}, loaded)
+              .build(*job),
+          loaded.order);
       loaded.verdict = Verdict::run;
       total += size_of(loaded.order);
     } catch (const std::exception& failure) {

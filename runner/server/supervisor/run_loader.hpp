@@ -14,6 +14,9 @@
 
 namespace cordon {
 
+// The staging folder for inputs that are copied out of the database.
+inline std::string inputs_name(wire::Ticket ticket) { return fmt::format("inputs-{}", std::to_underlying(ticket)); }
+
 struct LoadedRun {
   enum class Verdict {
     run,
@@ -29,11 +32,12 @@ struct LoadedRun {
   std::string order;
   Outcome failure;
   std::int64_t attempt = 0;
+  std::string plugin_version;
   // Holding these keeps the job's plugin on disk.
   std::shared_ptr<const plugins::Plugin> plugin;
   std::shared_ptr<const plugins::Snapshot> runtime;
-  // The name of a staging folder with inputs that were copied out of the database, to delete when the job ends.
-  std::string staged;
+  // Its inputs_name() folder exists, and is to be deleted when the job ends.
+  bool staged = false;
 };
 
 struct RunLoader {

@@ -1,10 +1,8 @@
 #include "runner/server/supervisor/storage.hpp"
 
-#include <csignal>
-
 #include <boost/asio/post.hpp>
 
-#include "runner/server/supervisor/log.hpp"
+#include "runner/server/control/log.hpp"
 #include "store/recovery.hpp"
 
 namespace cordon {
@@ -27,23 +25,16 @@ Storage::Storage(Loop& loop, store::StatePaths paths)
       paths_(std::move(paths)),
       // SQLite deletes its log when the last connection closes.
       was_left_open_(std::filesystem::exists(paths_.database().string() + "-wal")),
-      transaction_(std::in_place, paths_) {
-  store::empty_staging(paths_);
-}
+      transaction_(std::in_place, paths_) {}
 
-void Storage::start(Observer observer) {
+void Storage::start(const std::vector<store::Start>& held, Observer observer) {
   observer_ = std::move(observer);
   if (transaction_->is_restored()) {
     log::warning(
         "the state folder is a restored backup: ids jump ahead, and its queued --at-most-once jobs fail as "
         "interrupted");
   }
-  store::recover(*transaction_, clock().read(), observer_);
-  // The threads inherit this, so that a signal interrupts none of their calls.
-  sigset_t all;
-  sigset_t before;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, &before);
+  store::recover(*transaction_, clock().read(), held, observer_);
   loaders_.emplace(loop_, paths_.database(), 2);
   readers_.emplace(loop_, paths_.database(), 3);
   files_.emplace(loop_, paths_.database(), 3);
@@ -55,7 +46,6 @@ void Storage::start(Observer observer) {
       for (auto& write : outcome.writes) write.done(write.failure);
     });
   });
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void Storage::close() {

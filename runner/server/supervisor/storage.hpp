@@ -6,6 +6,7 @@
 
 #include "runner/server/supervisor/helper_threads.hpp"
 #include "store/state_folder.hpp"
+#include "store/transitions.hpp"
 #include "store/writer.hpp"
 
 namespace cordon {
@@ -32,7 +33,7 @@ class Storage {
 
   // Recovers from a crash and tells the observer what is stored. From then on it hears of each commit, on the loop and
   // before whoever wrote does.
-  void start(Observer observer);
+  void start(const std::vector<store::Start>& held, Observer observer);
   // Waits for the threads, and closes the database.
   void close();
 

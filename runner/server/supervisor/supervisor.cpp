@@ -1,8 +1,8 @@
 #include "runner/server/supervisor/supervisor.hpp"
 
+#include "runner/server/control/log.hpp"
 #include "runner/server/supervisor/dispatcher.hpp"
 #include "runner/server/supervisor/janitor.hpp"
-#include "runner/server/supervisor/log.hpp"
 #include "store/admission.hpp"
 
 namespace cordon {
@@ -16,22 +16,25 @@ constexpr std::int64_t starts_recorded_first = 1000;
 
 }  // namespace
 
-Supervisor::Supervisor(Loop& loop, Storage& storage, SharedSettings settings, const sandbox::Host& host)
+Supervisor::Supervisor(Loop& loop, Storage& storage, MainConnection& main, SharedSettings settings)
     : loop_(loop),
       storage_(storage),
+      main_(main),
       context_{std::move(settings), {.clock = storage.clock()}},
-      dispatcher_(std::make_unique<Dispatcher>(loop, context_, storage, host)),
+      dispatcher_(std::make_unique<Dispatcher>(loop, context_, storage, main)),
       janitor_(std::make_unique<Janitor>(loop, context_, storage)) {
   dispatcher_->scheduler.set_memory_budget(context_.settings->config.memory_budget);
 }
 
 Supervisor::~Supervisor() = default;
 
-Task<> Supervisor::start() {
-  storage_.start([this](const store::Changes& changes) { on_commit(changes); });
+Task<> Supervisor::start(std::uint32_t slots, bool starts_may_be_lost) {
+  const auto held = co_await dispatcher_->meet_workers(slots);
+  storage_.start(held, [this](const store::Changes& changes) { on_commit(changes); });
   // A job that causes crashes may have started unrecorded, and would do so again without end.
-  if (storage_.was_left_open()) dispatcher_->scheduler.record_next_starts_first(starts_recorded_first);
-  co_await dispatcher_->start();
+  if (starts_may_be_lost && storage_.was_left_open())
+    dispatcher_->scheduler.record_next_starts_first(starts_recorded_first);
+  dispatcher_->start();
   detach(loop_, janitor_->run());
 }
 
@@ -84,15 +87,15 @@ void Supervisor::on_ended(const store::Ended& ended) {
 }
 
 void Supervisor::update_halt() {
-  dispatcher_->tracker.set_halted(context_.counters.service.paused || shutting_down_ || awaiting_disk_);
+  dispatcher_->tracker.set_halted(context_.counters.service.paused || shutting_down() || exiting_ || awaiting_disk_);
 }
 
 const scheduling::Scheduler& Supervisor::scheduler() const { return dispatcher_->scheduler; }
 std::vector<WorkerView> Supervisor::workers() const { return dispatcher_->workers(); }
 std::optional<LiveLogs> Supervisor::live_logs(JobId job) const { return dispatcher_->tracker.live_logs(job); }
 bool Supervisor::idle() const { return dispatcher_->tracker.idle(); }
-void Supervisor::on_child_signal() { dispatcher_->on_child_signal(); }
-Task<> Supervisor::close_workers() { return dispatcher_->close(steady_now() + 2s); }
+void Supervisor::on_worker(const control::Worker& worker) { dispatcher_->on_worker(worker); }
+bool Supervisor::has_resumed_jobs() const { return dispatcher_->tracker.has_resumed_jobs(); }
 Task<> Supervisor::delete_removed() { return janitor_->delete_removed(); }
 std::shared_ptr<void> Supervisor::keep_files() { return std::make_shared<Janitor::Hold>(*janitor_); }
 
@@ -116,14 +119,14 @@ std::optional<Error> Supervisor::hold_on(const store::Account& account) const {
 }
 
 std::string Supervisor::explain_wait(JobId job) const {
-  if (shutting_down_) return "the supervisor's next start";
+  if (shutting_down()) return "the supervisor's next start";
   if (context_.counters.service.paused) return "`cordon resume`: the supervisor is paused";
   if (awaiting_disk_) return "room on the supervisor's disk";
   return dispatcher_->scheduler.explain(job, steady_now()).value_or("its worker, which is about to start it");
 }
 
 void Supervisor::check_not_shutting_down() const {
-  if (!shutting_down_) return;
+  if (!shutting_down()) return;
   Error refused(Code::shutting_down, "the supervisor is shutting down; try again when it has restarted");
   refused.retry_after = 1s;
   throw Error(refused);
@@ -226,29 +229,54 @@ Task<> Supervisor::await_disk() {
   update_halt();
 }
 
-Task<> Supervisor::wait_until(std::function<bool()> done, Instant until) {
-  const Watchers::Watch watch(context_.watchers, Topic::service, 0, shutdown_news_);
-  while (!done() && steady_now() < until) co_await shutdown_news_.wait(until);
+Task<> Supervisor::wait_until(std::function<bool()> done, const Instant& until) {
+  Signal news(loop_);
+  const auto watched = watch(Topic::service, 0, news);
+  while (!done() && steady_now() < until) co_await news.wait(until);
 }
 
-void Supervisor::hurry() {
-  hurried_ = true;
-  shutdown_news_.raise();
+void Supervisor::stop_jobs_at(Instant time) {
+  jobs_end_at_ = time;
+  update_halt();
 }
 
 Task<> Supervisor::shut_down() {
-  shutting_down_ = true;
-  update_halt();
   const auto no_jobs = [this] { return !dispatcher_->tracker.has_jobs(); };
-  co_await wait_until([&] { return no_jobs() || hurried_; }, steady_now() + context_.settings->config.shutdown_timeout);
-  if (dispatcher_->tracker.has_jobs()) log::info("stopping the jobs that are still running");
+  co_await wait_until(no_jobs, *jobs_end_at_);
+  if (!no_jobs()) log::info("stopping the jobs that are still running");
   dispatcher_->tracker.interrupt_all();
-  co_await wait_until(no_jobs, steady_now() + context_.settings->config.kill_grace + shutdown_margin);
+  Instant until = steady_now() + context_.settings->config.kill_grace + shutdown_margin;
+  co_await wait_until(no_jobs, until);
   dispatcher_->kill_busy_workers();
-  co_await wait_until([this] { return idle(); }, steady_now() + shutdown_margin);
+  until = steady_now() + shutdown_margin;
+  co_await wait_until([this] { return idle(); }, until);
   if (!idle()) log::error("some results could not be written; those jobs run again after the next start");
   exiting_ = true;
   context_.watchers.notify_all();
+}
+
+// The workers keep every result that is not committed. This only spares a job whose start is recorded first, and which
+// has not started, from counting as interrupted.
+Task<> Supervisor::hand_over() {
+  exiting_ = true;
+  update_halt();
+  context_.watchers.notify_all();
+  const Instant until = steady_now() + shutdown_margin;
+  co_await wait_until([this] { return dispatcher_->tracker.settled(); }, until);
+}
+
+Task<> Supervisor::restart() {
+  check_not_shutting_down();
+  restart_refusal_.clear();
+  main_.send(control::RestartWanted{});
+  const Instant never = scheduling::never;
+  co_await wait_until([this] { return exiting_ || !restart_refusal_.empty(); }, never);
+  if (!exiting_) throw Error(Code::invalid, restart_refusal_);
+}
+
+void Supervisor::on_restart_refused(const std::string& cause) {
+  restart_refusal_ = "the supervisor goes on as it is, because " + cause;
+  context_.watchers.notify(Topic::service);
 }
 
 }  // namespace cordon

@@ -5,9 +5,9 @@
 
 #include "runner/server/scheduler/scheduler.hpp"
 #include "runner/server/supervisor/context.hpp"
+#include "runner/server/supervisor/main_connection.hpp"
 #include "runner/server/supervisor/storage.hpp"
 #include "runner/server/supervisor/views.hpp"
-#include "sandbox/host/host.hpp"
 #include "store/selection.hpp"
 
 namespace cordon {
@@ -17,18 +17,24 @@ class Janitor;
 
 class Supervisor {
  public:
-  Supervisor(Loop& loop, Storage& storage, SharedSettings settings, const sandbox::Host& host);
+  Supervisor(Loop& loop, Storage& storage, MainConnection& main, SharedSettings settings);
   ~Supervisor();
 
-  // Returns when every worker is warm.
-  Task<> start();
+  // Returns when the workers of so many slots are warm, and their jobs have been taken over.
+  Task<> start(std::uint32_t slots, bool starts_may_be_lost);
+  void on_worker(const control::Worker& worker);
   // For new jobs, and those that have not started.
   void apply_settings(SharedSettings fresh);
-  // Lets running jobs finish until the shutdown timeout or hurry(), then stops them, and records everything.
+  // Starts no more jobs. Those that run may finish until the time given.
+  void stop_jobs_at(Instant time);
+  // Waits for that, stops the rest, and records everything.
   Task<> shut_down();
-  void hurry();
-  Task<> close_workers();
-  void on_child_signal();
+  // Leaves the running jobs to the next supervisor.
+  Task<> hand_over();
+  // Asks the main process for that. Returns once it has begun, or throws why it will not.
+  Task<> restart();
+  void on_restart_refused(const std::string& cause);
+  [[nodiscard]] bool has_resumed_jobs() const;
 
   // A write that sees every job's start and end so far. The jobs named cannot start until it is done.
   Task<> write(std::function<void(store::Transaction&)> apply, store::Purpose purpose = store::Purpose::request,
@@ -65,8 +71,8 @@ class Supervisor {
   [[nodiscard]] std::string explain_wait(JobId job) const;
   // Nothing runs, waits to be recorded, or could start.
   [[nodiscard]] bool idle() const;
-  [[nodiscard]] bool shutting_down() const { return shutting_down_; }
-  // Shutdown is over, so nobody should wait for anything.
+  [[nodiscard]] bool shutting_down() const { return jobs_end_at_.has_value(); }
+  // The supervisor is about to exit, so nobody should wait for anything.
   [[nodiscard]] bool exiting() const { return exiting_; }
 
  private:
@@ -76,19 +82,21 @@ class Supervisor {
   void update_halt();
   Task<> cancel_stopped_batch(store::Batch batch);
   Task<> await_disk();
-  Task<> wait_until(std::function<bool()> done, Instant until);
+  // The time may change meanwhile.
+  Task<> wait_until(std::function<bool()> done, const Instant& until);
 
   Loop& loop_;
   Storage& storage_;
+  MainConnection& main_;
   SupervisorContext context_;
   std::unique_ptr<Dispatcher> dispatcher_;
   std::unique_ptr<Janitor> janitor_;
   std::set<store::BatchId> being_cancelled_;
-  Signal shutdown_news_{loop_};
-  bool shutting_down_ = false;
+
+  std::optional<Instant> jobs_end_at_;
+  std::string restart_refusal_;
   bool awaiting_disk_ = false;
   bool exiting_ = false;
-  bool hurried_ = false;
 };
 
 }  // namespace cordon

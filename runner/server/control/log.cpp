@@ -1,10 +1,9 @@
-#include "runner/server/supervisor/log.hpp"
+#include "runner/server/control/log.hpp"
 
 #include <sys/stat.h>
 #include <syslog.h>
 #include <unistd.h>
 
-#include <future>
 #include <thread>
 
 #define SD_JOURNAL_SUPPRESS_LOCATION
@@ -91,13 +90,12 @@ void start() {
   }
 }
 
-void finish() {
-  // So that it is freed after the thread that uses it has been joined.
-  static const auto logger = spdlog::default_logger();
-  std::packaged_task<void()> drain(spdlog::shutdown);
-  const auto drained = drain.get_future();
-  std::thread(std::move(drain)).detach();
-  drained.wait_for(1s);
+void flush() {
+  // Once this marker has left the queue, the line before it has been written.
+  spdlog::default_logger_raw()->flush();
+  for (const auto until = steady_now() + 1s; spdlog::thread_pool()->queue_size() > 0 && steady_now() < until;) {
+    std::this_thread::sleep_for(200us);
+  }
 }
 
 void info(std::string_view message) { write_line(spdlog::level::info, message); }

@@ -1,4 +1,4 @@
-// The supervisor's log: the journal, with fields, when stderr leads there, and stderr otherwise. Writing never blocks.
+// The service's log: the journal, with fields, when stderr leads there, and stderr otherwise. Writing never blocks.
 #pragma once
 
 #include <string_view>
@@ -10,7 +10,7 @@ namespace cordon::log {
 // Starts the thread that writes.
 void start();
 // Writes what is left, unless the log's reader is stuck.
-void finish();
+void flush();
 
 void info(std::string_view message);
 void warning(std::string_view message);

@@ -1,0 +1,28 @@
+#include "sandbox/worker/run_check.hpp"
+
+namespace cordon::sandbox {
+namespace {
+
+bool is_allowed(const wire::Mount& mount, const wire::Setup& setup) {
+  // With no other place for a folder of the supervisor's, no mount point can be reached through a link in one.
+  if (!mount.host_path.starts_with('/')) return mount.job_path == "/plugin" || mount.job_path == "/cordon";
+  return mount.job_path == mount.host_path && std::ranges::count(setup.mount_paths, mount.host_path) > 0;
+}
+
+}  // namespace
+
+void check_run(const wire::Run& run, const wire::Setup& setup) {
+  const auto require = [](bool holds, std::string_view what) {
+    if (!holds) throw error(Code::invalid, "the configuration does not allow {}", what);
+  };
+  require(!run.network || setup.allow_network, "the network");
+  require(!run.command.empty(), "an empty command");
+  require(run.seccomp <= wire::SeccompProfile::learn, "that system call filter");
+  for (const auto& mount : run.mounts) {
+    require(is_allowed(mount, setup) && std::ranges::count(run.mounts, mount.job_path, &wire::Mount::job_path) == 1,
+            "the mount " + quoted(mount.host_path));
+  }
+  for (const auto& input : run.inputs) check_relative_path(input.name);
+}
+
+}  // namespace cordon::sandbox
