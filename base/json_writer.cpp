@@ -12,8 +12,9 @@ JsonObject& JsonObject::add(std::initializer_list<Member> members) {
   text.pop_back();
   for (const auto& member : members) {
     if (text.size() > 1) text += ',';
-    append_json_string(text, member.name);
-    member.append(text += ':', member.value);
+    (text += '"').append(member.name) += '"';
+    text += ':';
+    member.append(text, member.value);
   }
   text += '}';
   return *this;

@@ -29,7 +29,8 @@ void append_json(std::string& out, const T& value);
 // An object as text, which is whole after each step.
 class JsonObject {
  public:
-  // Refers to its value, so it lasts only for the expression that makes it.
+  // A member refers to its value, so it lasts only for the expression that makes it. Its name is not escaped, and must
+  // not be a user's text; a map is written as an object for that.
   struct Member {
     template <class T>
     Member(std::string_view its_name, const T& its_value)
