@@ -10,8 +10,9 @@ void AttemptPrinter::Checksum::add(std::string_view bytes) {
   while (!bytes.empty()) {
     const auto part = bytes.substr(0, block_size - block.size());
     bytes.remove_prefix(part.size());
-    if (block.append(part).size() < block_size) return;
-    of_blocks = value();
+    // A whole block is hashed where it lies.
+    if (part.size() < block_size && block.append(part).size() < block_size) return;
+    of_blocks = with(block.empty() ? part : block);
     block.clear();
   }
 }

@@ -19,7 +19,10 @@ class AttemptPrinter {
   // The value does not depend on how the bytes are cut into pieces. SHA-256 would slow a large log down.
   struct Checksum {
     void add(std::string_view bytes);
-    [[nodiscard]] std::size_t value() const { return of_blocks * 31 + std::hash<std::string>()(block); }
+    [[nodiscard]] std::size_t value() const { return with(block); }
+    [[nodiscard]] std::size_t with(std::string_view next) const {
+      return of_blocks * 31 + std::hash<std::string_view>()(next);
+    }
 
     std::size_t size = 0;
     std::size_t of_blocks = 0;
