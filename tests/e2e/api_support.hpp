@@ -57,9 +57,11 @@ class Latch {
   [[nodiscard]] std::string config() const {
     return fmt::format("[mounts.latch]\npath = \"{}\"\n", folder_.path().string());
   }
+  [[nodiscard]] std::string wait() const {
+    return fmt::format("until test -e {}/open; do sleep 0.01; done", folder_.path().string());
+  }
   [[nodiscard]] std::string job(std::string_view more = R"("priority": 0)") const {
-    return shell_job(fmt::format("until test -e {}/open; do sleep 0.01; done", folder_.path().string()),
-                     fmt::format(R"("mounts": ["latch"], {})", more));
+    return shell_job(wait(), fmt::format(R"("mounts": ["latch"], {})", more));
   }
   void open() const { folder_.write("open", ""); }
 

@@ -60,9 +60,10 @@ void Service::start() {
                fmt::format("--ambient-caps={}", service_capabilities),
                fmt::format("--bounding-set=-all,{}", service_capabilities)};
   }
-  command.insert(command.end(),
-                 {options_.program.empty() ? program("cordond") : options_.program, "--config", config_file(),
-                  "--state-dir", state_dir(), "--socket", socket(), "--workers", std::to_string(options_.workers)});
+  command.insert(command.end(), {options_.program.empty() ? program("cordond") : options_.program, "--config",
+                                 config_file(), "--state-dir", state_dir(), "--socket", socket()});
+  // With 0, the configuration decides.
+  if (options_.workers != 0) command.insert(command.end(), {"--workers", std::to_string(options_.workers)});
   cordond_.emplace(command, SpawnOptions{.environment = options_.environment, .before_exec = [&] { cgroup_.enter(); }});
   eventually("the supervisor answers", [&] {
     if (!cordond_->running()) throw error(Code::internal, "the supervisor did not start: {}", cordond_->wait().err);

@@ -29,10 +29,12 @@ may_include plugins/host 'base/|plugins/|sandbox/protocol/'
 protocol='base/|plugins/|runner/protocol/'
 may_include runner/protocol "$protocol"
 allowed="$protocol|store/|sandbox/protocol/|sandbox/host/"
-for folder in scheduler config supervisor api daemon; do
+for folder in scheduler config control supervisor api service; do
   allowed+="|runner/server/$folder/"
   may_include runner/server/$folder "$allowed"
 done
+# The main process has privileges, so it takes in nothing that serves clients.
+may_include runner/server/daemon 'base/|plugins/|store/state_folder|sandbox/(protocol|host)/|runner/server/(config|control|daemon)/'
 client='base/|runner/protocol/|runner/client/'
 may_include runner/client "$client"
 may_include runner/cli "$client|runner/cli/" ':!runner/cli/tools'
