@@ -77,17 +77,20 @@ void bench_history(Report& report) {
   });
 
   Samples peaks{full.peak_bytes()};
-  const auto recoveries =
-      interleave(report.rounds(3), {[&] {
-                   const auto succeeded = full.count("succeeded");
-                   full.call("POST", "/v1/resume");
-                   test::eventually("jobs run", [&] { return full.count("succeeded") > succeeded; });
-                   const double seconds = seconds_for([&] { full.restart(SIGKILL); });
-                   require(full.count("succeeded") > succeeded && full.count("queued") > 0, "the crash lost jobs");
-                   peaks.push_back(full.peak_bytes());
-                   return seconds;
-                 }});
-  report.figure("From `kill -9` until a new supervisor answers", Unit::seconds, median(recoveries[0]), {1});
+  const auto time_recovery = [&](const std::function<void()>& crash) {
+    const auto succeeded = full.count("succeeded");
+    full.call("POST", "/v1/resume");
+    test::eventually("jobs run", [&] { return full.count("succeeded") > succeeded; });
+    const double seconds = seconds_for(crash);
+    require(full.count("succeeded") > succeeded && full.count("queued") > 0, "the crash lost jobs");
+    peaks.push_back(full.peak_bytes());
+    full.call("POST", "/v1/pause");
+    return seconds;
+  };
+  const auto recoveries = interleave(report.rounds(3), {[&] { return time_recovery([&] { full.kill_supervisor(); }); },
+                                                        [&] { return time_recovery([&] { full.restart(SIGKILL); }); }});
+  report.figure("From `kill -9` of the supervisor until the next answers", Unit::seconds, median(recoveries[0]), {1});
+  report.figure("The same for the whole service", Unit::seconds, median(recoveries[1]), {1});
   report.figure("The supervisor's peak memory in all this", Unit::bytes, std::ranges::max(peaks), memory_aim);
 }
 

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "tests/bench/measure.hpp"
 #include "tests/bench/report.hpp"
 #include "tests/bench/subject.hpp"
 
@@ -11,12 +12,16 @@ void bench_idle(Report& report) {
   Running(subject.client(true_batch(jobs))).finish();
   std::this_thread::sleep_for(1s);
   const int seconds = report.size(5);
-  const double before = subject.cpu_seconds();
+  const pid_t main = subject.cordond().pid();
+  const pid_t supervisor = subject.supervisor_pid();
+  const auto cpu_time = [&] { return cpu_seconds(main) + cpu_seconds(supervisor); };
+  const double before = cpu_time();
   std::this_thread::sleep_for(seconds * 1s);
-  report.figure(fmt::format("The supervisor's CPU time in {} idle seconds, after {} jobs", seconds, with_commas(jobs)),
-                Unit::seconds, subject.cpu_seconds() - before, {1e-3});
-  const auto memory = test::memory_of(subject.supervisor_pid(), "VmRSS");
-  report.figure("Its memory", Unit::bytes, static_cast<double>(memory.count), {20 * mebibyte});
+  report.figure(fmt::format("CPU time of the main process and the supervisor in {} idle seconds, after {} jobs",
+                            seconds, with_commas(jobs)),
+                Unit::seconds, cpu_time() - before, {1e-3});
+  const auto memory = test::memory_of(main, "VmRSS") + test::memory_of(supervisor, "VmRSS");
+  report.figure("Their memory", Unit::bytes, static_cast<double>(memory.count), {20 * mebibyte});
 }
 
 }  // namespace cordon::bench

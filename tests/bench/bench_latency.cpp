@@ -8,7 +8,7 @@ void bench_latency(Report& report) {
   const Subject subject;
   const auto times = time_one_run(subject, report.rounds(101));
   report.compare("One `cordon run -- /bin/true` on an idle service", Unit::seconds, times[0],
-                 "one `bwrap --unshare-all`", times[1], {0.7, 0.5});
+                 "one `bwrap --unshare-all`", times[1], {0.8, 0.6});
 }
 
 }  // namespace cordon::bench

@@ -12,24 +12,6 @@
 namespace cordon::test::api {
 namespace {
 
-pid_t await_new_supervisor(const Service& service, pid_t old) {
-  pid_t pid = old;
-  eventually("another supervisor answers", [&] {
-    try {
-      return (pid = service.supervisor_pid()) != old;
-    } catch (const Error&) {
-      return false;
-    }
-  });
-  return pid;
-}
-
-void kill_supervisor(const Service& service, int signal = SIGKILL) {
-  const pid_t old = service.supervisor_pid();
-  ::kill(old, signal);
-  await_new_supervisor(service, old);
-}
-
 // While it lives, there is no supervisor.
 class Outage {
  public:
@@ -39,7 +21,7 @@ class Outage {
   }
   ~Outage() {
     service_.cordond().signal(SIGCONT);
-    await_new_supervisor(service_, old_);
+    service_.await_successor_of(old_);
   }
 
  private:
@@ -78,8 +60,8 @@ TEST_CASE("a job and its waiting client outlive the supervisor, with whole logs 
   eventually("the first half has come", [&] { return client.out().ends_with("\n50000\n"); });
   const auto workers = worker_pids(service);
 
-  kill_supervisor(service);
-  kill_supervisor(service, SIGSTOP);
+  service.kill_supervisor();
+  service.kill_supervisor(SIGSTOP);
   const pid_t before = service.supervisor_pid();
   CHECK(service.cordon({"restart"}).status == 0);
   CHECK(service.supervisor_pid() != before);
@@ -115,7 +97,7 @@ TEST_CASE("with no supervisor, limits hold and results wait, to be recorded once
     latch.open();
     eventually("both jobs have ended", [&] { return !runs(marker); });
   }
-  kill_supervisor(service);
+  service.kill_supervisor();
   CHECK(service.finish(flood).at("reason") == "output_limit");
   CHECK(service.finish(large).at("stdout_bytes") == 60000);
   service.finish(after);
@@ -129,11 +111,11 @@ TEST_CASE("a new supervisor cancels a job that it took over, and holds it to its
   Service service("[tenants.default]\nmax_running = 1");
   const auto first = run_endless(service);
   const auto second = service.submit(R"({"command": ["sleep", "1000"], "deadline": "4s"})");
-  kill_supervisor(service);
+  service.kill_supervisor();
   CHECK_THAT(text_at(service.record(second), "waiting_for"), has("max_running"));
   post(service, job_path(first, "/cancel"));
   CHECK(service.finish(first).at("signal") == SIGTERM);
-  kill_supervisor(service);
+  service.kill_supervisor();
   CHECK(service.finish(second).at("reason") == "deadline");
 }
 
@@ -148,7 +130,7 @@ TEST_CASE("a supervisor whose loop hangs is replaced", "[restart]") {
     int status = 0;
     return ::waitpid(hung, &status, WNOHANG | __WALL) == hung && WIFSIGNALED(status);
   });
-  await_new_supervisor(service, hung);
+  service.await_successor_of(hung);
   CHECK_THAT(service.log(), has("did not answer"));
   CHECK(service.record(id).at("attempts") == 1);
 }
@@ -187,7 +169,7 @@ TEST_CASE("an upgrade lets old workers finish, and a build that cannot start los
     CHECK_THAT(refused.err, has("cannot take over"));
     CHECK(service.supervisor_pid() == supervisor);
     // After a crash, the old programs serve again.
-    kill_supervisor(service);
+    service.kill_supervisor();
     latch.open();
   }
   SECTION("a supervisor that does not start") {
@@ -248,7 +230,7 @@ TEST_CASE("the shutdown deadline holds when the supervisor is killed meanwhile",
   service.await_state(finishing, "running");
   service.cordond().signal(SIGTERM);
   eventually("it is shutting down", [&] { return service.status().at("shutting_down") == true; });
-  kill_supervisor(service);
+  service.kill_supervisor();
   CHECK(service.status().at("shutting_down") == true);
   latch.open();
   CHECK(service.finish(finishing).at("state") == "succeeded");

@@ -94,6 +94,22 @@ void Service::restart(int signal_number) {
   start();
 }
 
+void Service::kill_supervisor(int signal_number) const {
+  const pid_t old = supervisor_pid();
+  ::kill(old, signal_number);
+  await_successor_of(old);
+}
+
+void Service::await_successor_of(pid_t supervisor) const {
+  eventually("another supervisor answers", [&] {
+    try {
+      return supervisor_pid() != supervisor;
+    } catch (const Error&) {
+      return false;
+    }
+  });
+}
+
 Process Service::spawn(Args arguments, SpawnOptions options) const {
   arguments.insert(arguments.begin(), program("cordon"));
   options.environment.insert(options.environment.begin(), "CORDON_SOCKET=" + socket().string());

@@ -45,6 +45,9 @@ class Service {
   // cordond's main process, and its child.
   [[nodiscard]] Process& cordond() { return *cordond_; }
   [[nodiscard]] pid_t supervisor_pid() const { return status().at("supervisor_pid").to_number<pid_t>(); }
+  // Both return when another supervisor answers.
+  void kill_supervisor(int signal_number = SIGKILL) const;
+  void await_successor_of(pid_t supervisor) const;
   [[nodiscard]] std::string log() const { return cordond_->err(); }
 
   // The CLI, run in files() unless the options name a folder.
