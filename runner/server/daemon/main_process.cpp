@@ -138,10 +138,14 @@ Instant MainProcess::advance() {
     notify_systemd(fmt::format("RELOADING=1\nMONOTONIC_USEC={}", now.time_since_epoch().count()));
     reload_ = std::async(std::launch::async, [this] { return prepare(load_config(options_.config)); });
   }
+  // Also during a reload, which may have large plugins to copy.
+  if (now >= next_watchdog_ping_) {
+    notify_systemd("WATCHDOG=1");
+    next_watchdog_ping_ = now + control::alive_interval;
+  }
   if (reload_.valid()) return now + 2ms;
   if (supervisor_.pid() == 0 && now >= supervisor_.next_start()) start_supervisor();
   if (supervisor_.pid() == 0) next = std::min(next, supervisor_.next_start());
-  notify_systemd("WATCHDOG=1");
   return std::min(next, now + 2 * control::alive_interval);
 }
 
@@ -237,7 +241,10 @@ void MainProcess::finish_reload() {
   try {
     auto fresh = reload_.get();
     for (const auto& setting : keep_fixed_settings(fresh.config, settings_.config)) {
-      log::warning(fmt::format("{} has changed, and needs a stop and a start to take effect", setting));
+      // The socket and the UIDs are handed over at a restart.
+      const bool handed_over = setting.starts_with("socket_") || setting.starts_with("sandbox.");
+      log::warning(fmt::format("{} has changed, and needs {} to take effect", setting,
+                               handed_over ? "a stop and a start" : "`cordon restart`"));
     }
     apply(std::move(fresh));
     supervisor_.send(settings_);

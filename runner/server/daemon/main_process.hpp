@@ -63,6 +63,7 @@ class MainProcess {
   // Set once the service is stopping: until then running jobs may finish.
   std::optional<Instant> jobs_end_by_;
   Instant exit_by_ = Instant::max();
+  Instant next_watchdog_ping_;
   bool has_served_;
   bool announced_ = false;
   std::optional<int> exit_status_;

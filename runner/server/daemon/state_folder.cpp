@@ -24,8 +24,10 @@ StateFolder::StateFolder(const fs::path& root) : paths_{root}, locked_(store::lo
 void StateFolder::hand_to(Owner supervisor) const {
   for (const auto& folder : {paths_.spool(), paths_.staging(), paths_.plugins()}) {
     if (fs::is_directory(fs::symlink_status(folder))) continue;
-    throw error(Code::storage_error, "{} is not a folder, and links are not followed there; use a bind mount",
-                folder.string());
+    throw error(
+        Code::storage_error,
+        "{} is not a folder, and links are not followed there; to use another disk, move the whole state folder",
+        folder.string());
   }
   // No worker is left to own any of these, and each may be a second link to a spool file.
   store::empty_staging(paths_, {});
