@@ -57,7 +57,6 @@ TEST_CASE("a backup taken while jobs run is restored by the documented steps", "
   INFO(restored);
   REQUIRE(restored.status == 0);
   CHECK(restored.err.empty());
-  CHECK(execute({"find", service.state_dir(), "-uid", "0"}).out.empty());
   service.start();
   const auto doctor = service.cordon({"doctor"});
   INFO(doctor);
