@@ -13,6 +13,7 @@ Boots the machine in FOLDER, a new one if FOLDER has no disk yet, runs SCRIPT, a
 It prints what the script prints, and exits as the script did, or with 125 if the script did not end.
 
   --install DEB      Install the package first
+  --offer DEB        Put the package in /run/offered, and give a new machine what it depends on
   --package NAME     Give a new machine this Debian package too
   --copy PATH:PLACE  Copy a file or a folder to that absolute path first
   --cpus N           Default 1
@@ -104,8 +105,9 @@ need qemu-system-x86 mmdebstrap e2fsprogs systemd
 while [[ ${1:-} == --* ]]; do
   (($# >= 2)) || usage
   case $1 in
-    --install)
-      copies+=("$2:/run/script/$(basename "$2")")
+    --install | --offer)
+      [[ $1 == --install ]] && place=/run/script || place=/run/offered
+      copies+=("$2:$place/$(basename "$2")")
       read -ra depends < <(dpkg-deb --field "$2" Depends | sed -E 's/\([^)]*\)|\|[^,]*|,/ /g')
       packages+=("${depends[@]}")
       ;;

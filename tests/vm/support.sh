@@ -35,6 +35,22 @@ property() { systemctl show --value --property "$1" cordon.service; }
 property_is() { expect "$2" "$(property "$1")"; }
 property_is_not() { [[ $(property "$1") != "$2" ]]; }
 
+supervisor_pid() { cordon status --json | jq --exit-status .supervisor_pid; }
+
+# old_programs prints the name of each running program of Cordon whose file has been replaced since it started.
+old_programs() { { readlink /proc/[0-9]*/exe || true; } | sed -n 's|.*/\(cordon.*\) (deleted)$|\1|p' | sort -u | xargs; }
+old_programs_are() { expect "$1" "$(old_programs)"; }
+
+# next_package SUFFIX [COMMAND...] makes /tmp/next.deb: the installed package, with a later version. The command may
+# change its files.
+next_package() {
+  rm -rf /tmp/next
+  dpkg-deb --raw-extract /run/script/cordon_*.deb /tmp/next
+  sed -i "s/^Version: .*/&+$1/" /tmp/next/DEBIAN/control
+  (cd /tmp/next && "${@:2}")
+  dpkg-deb -Znone --build /tmp/next /tmp/next.deb
+}
+
 # field ID FILTER, of a job's record
 field() { cordon show --json "$1" | jq --raw-output "$2"; }
 has_printed() { [[ $(cordon logs "$1") == *"$2"* ]]; }
@@ -63,6 +79,30 @@ submit_gated() {
   cordon submit --mount gate "$@" -- sh -c 'echo waiting; until [ -e /srv/gate/open ]; do sleep 0.3; done'
 }
 open_gate() { touch /srv/gate/open; }
+
+# start_long_job starts a client that waits for a job, which runs until open_gate. It sets $client, $id and $token.
+# The token differs at each start, so it shows a second start even if the store has no record of the first.
+start_long_job() {
+  rm -f /srv/gate/open /tmp/long.out
+  local key=long-$SRANDOM
+  # shellcheck disable=SC2016 # the job expands its own script
+  cordon run --key "$key" --mount gate -- sh -c 'read token </proc/sys/kernel/random/uuid; echo $token
+    until [ -e /srv/gate/open ]; do sleep 0.3; done; echo $token done' >/tmp/long.out &
+  client=$!
+  eventually test -s /tmp/long.out
+  token=$(</tmp/long.out) id=$(cordon show --json --key "$key" | jq .id)
+}
+
+long_job_ends_after_one_start() {
+  open_gate
+  wait "$client"
+  expect "$token"$'\n'"$token done" "$(</tmp/long.out)"
+  expect "$(</tmp/long.out)" "$(cordon logs "$id")"
+  expect "succeeded 1" "$(field "$id" '"\(.state) \(.attempts)"')"
+}
+
+# unit_run prints what changes when systemd starts the service again.
+unit_run() { systemctl show --property MainPID --property InvocationID --property ActiveState cordon.service; }
 
 # ends_as REASON [OPTION...] -- COMMAND...
 ends_as() {

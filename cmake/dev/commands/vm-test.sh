@@ -5,18 +5,43 @@ if [[ $* != "" && $* != --core ]]; then
   exit 64
 fi
 
+# Version 0.1.0, which the whole suite upgrades from.
+released_commit=2fb846fa24ffe9e9c840a11da9aa0f15e2ea8ad9
+released=build/vm/$released_commit
+
+build_released_package() {
+  [[ ! -f $released.deb ]] || return 0
+  if ! git cat-file -e "$released_commit"; then
+    echo "The upgrade test needs commit $released_commit; run \`git fetch --unshallow\`, or use --core" >&2
+    return 1
+  fi
+  say "Building the package of version 0.1.0"
+  rm -rf "$released"
+  mkdir -p "$released"
+  git archive "$released_commit" | tar --extract --directory "$released"
+  (cd "$released" && source cmake/dev/common.sh && build_package)
+  mv "$released"/build/cordon_*.deb "$released.deb"
+  rm -rf "$released"
+}
+
 build_package
 need_nats_server
 machine=build/vm/test
 rm -rf "$machine"
 mkdir -p "$machine/src"
 options=(--install build/cordon_*.deb --copy "$machine/src:/src")
+cp -r --parents tests/vm docs build/tests/nats "$machine/src"
 
 if [[ $* == --core ]]; then
-  cp -r --parents tests/vm docs build/tests/nats "$machine/src"
   say "The package under systemd"
   tests/vm/machine.sh "${options[@]}" "$machine" tests/vm/suite.sh core nats
 else
+  build_released_package
+  say "An upgrade from version 0.1.0"
+  tests/vm/machine.sh --install "$released.deb" --offer build/cordon_*.deb --copy "$machine/src:/src" \
+    "$machine/released" tests/vm/suite.sh released
+  rm "$machine"/released/{disk,input,output}
+
   build tests
   # The end-to-end tests find their files as in a checkout.
   git ls-files -z --cached --others --exclude-standard | xargs -0 cp --parents -t "$machine/src"

@@ -25,6 +25,16 @@ test_a_member_of_the_group_starts_the_service_through_its_socket() {
   [[ $(property StatusText) == *" running, "*" queued" ]]
 }
 
+test_the_supervisor_has_no_capabilities() {
+  local status
+  status=/proc/$(supervisor_pid)/status
+  expect "$(property MainPID)" "$(grep -oP '^PPid:\t\K.*' "$status")"
+  expect 5 "$(grep -cP '^Cap(Inh|Prm|Eff|Bnd|Amb):\t0+$' "$status")"
+  expect 2 "$(grep -cP '^(NoNewPrivs:\t1|Seccomp:\t2)$' "$status")"
+  expect "$(id -u cordon)" "$(grep -P '^Uid:' "$status" | cut -f2- | tr '\t' '\n' | sort -u)"
+  expect "root 700" "$(stat --format '%U %a' /var/lib/cordon/sandbox)"
+}
+
 test_jobs_are_confined_by_cgroup_v2() {
   expect "job 0000000000000000" "$(cordon run -- sh -c 'echo $(id -un) $(sed -n "s/CapEff://p" /proc/self/status)')"
   ends_as memory_limit --memory 16M -- dd if=/dev/zero of=/dev/null bs=64M count=1
@@ -60,10 +70,11 @@ test_reload_applies_a_good_file_and_leaves_running_jobs_alone() {
   pid=$(property MainPID) id=$(submit_gated)
   eventually has_printed "$id" waiting
 
-  configure 'workers = 3' '[tenants.member]' 'allow_commands = false'
+  configure 'workers = 3' 'max_connections = 999' '[tenants.member]' 'allow_commands = false'
   systemctl reload cordon.service
   eventually logged "reloaded the configuration"
-  logged "workers has changed, and needs a restart" PRIORITY=4
+  logged "max_connections has changed, and needs" PRIORITY=4
+  expect 3 "$(cordon status --json | jq '.workers | length')"
   exits_with 77 as member cordon submit -- true
 
   configure 'wrokers = 3'
@@ -77,6 +88,50 @@ test_reload_applies_a_good_file_and_leaves_running_jobs_alone() {
   cordon wait "$id"
   expect 1 "$(field "$id" .attempts)"
   property_is MainPID "$pid"
+}
+
+test_a_killed_supervisor_loses_no_running_job_and_the_unit_does_not_restart() {
+  local run pid
+  configure
+  start_long_job
+  run=$(unit_run) pid=$(supervisor_pid)
+  kill -KILL "$pid"
+  eventually logged "the supervisor is being replaced.*signal 9" PRIORITY=3
+  [[ $(supervisor_pid) != "$pid" ]]
+  long_job_ends_after_one_start
+  expect "$run" "$(unit_run)"
+}
+
+test_an_upgrade_leaves_a_running_job_and_its_client_alone() {
+  local run queued socket failing
+  configure 'workers = 1' 'shutdown_timeout = "1s"'
+  restart
+  start_long_job
+  queued=$(cordon submit --key upgrade -- echo kept)
+  run=$(unit_run) socket=$(stat --format '%i %z' /run/cordon/cordon.sock)
+
+  next_package 1
+  dpkg --install /tmp/next.deb
+  # Only the busy worker is left, and the client that waits.
+  old_programs_are "cordon cordon-worker"
+  expect "$socket" "$(stat --format '%i %z' /run/cordon/cordon.sock)"
+  grep -x 'workers = 1' /etc/cordon/cordon.toml
+  expect "$queued" "$(cordon submit --key upgrade -- echo kept)"
+
+  long_job_ends_after_one_start
+  cordon wait "$queued"
+  expect kept "$(cordon logs "$queued")"
+  eventually old_programs_are ""
+
+  # The new programs still reach systemd and the journal, and have their privileges.
+  eventually property_is_not WatchdogTimestampMonotonic "$(property WatchdogTimestampMonotonic)"
+  failing=$(cordon submit -- false)
+  eventually logged "job $failing .* failed" JOB="$failing" _SYSTEMD_UNIT=cordon.service
+  ends_as memory_limit --memory 16M -- dd if=/dev/zero of=/dev/null bs=64M count=1
+  sha256_plugin_works cordon
+  expect "$run" "$(unit_run)"
+  configure
+  restart
 }
 
 test_a_bad_configuration_stops_the_service_without_a_loop() {
@@ -109,7 +164,7 @@ test_no_client_is_refused_a_connection_while_the_service_restarts_under_load() {
 
 test_stop_ends_a_job_that_ignores_sigterm_and_it_runs_again() {
   local id
-  # Shorter than the supervisor's own deadline, which must win.
+  # Shorter than cordond's own deadline, which must win.
   systemd_setting TimeoutStopSec=3s
   configure 'shutdown_timeout = "3s"' 'kill_grace = "1s"'
   restart
