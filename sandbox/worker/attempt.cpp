@@ -49,7 +49,7 @@ void Attempt::start() {
     sandbox_.start(run_, resident_ ? resident_->child_end() : -1);
   }
   if (!resident_) return;
-  resident_->begin(run_);
+  resident_->begin(run_, sandbox_.setup().supervisor);
   exchange_.send();
 }
 

@@ -1,11 +1,12 @@
 #include "sandbox/worker/resident_process.hpp"
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
+
+#include "sandbox/files/staging.hpp"
 
 namespace cordon::sandbox {
 
@@ -32,7 +33,7 @@ bool ResidentProcess::fits(const wire::Run& run) const {
          std::ranges::all_of(std::array{Limit::memory, Limit::pids, Limit::cpus, Limit::disk}, same_limit);
 }
 
-void ResidentProcess::begin(const wire::Run& run) {
+void ResidentProcess::begin(const wire::Run& run, Owner supervisor) {
   const auto& input = run.standard_input;
   ++jobs_;
   sent_ = {};
@@ -42,7 +43,7 @@ void ResidentProcess::begin(const wire::Run& run) {
   if (input.path.empty()) {
     buffer_ += input.bytes;
   } else {
-    stdin_file_ = open_file(input.path, O_RDONLY);
+    stdin_file_ = open_stored_file(input.path, supervisor);
     stdin_left_ = input.size;
   }
   unsent_ = buffer_;

@@ -21,7 +21,7 @@ class ResidentProcess {
   [[nodiscard]] bool reached_max_jobs() const { return jobs_ >= first_.resident->max_jobs; }
   [[nodiscard]] Duration idle_timeout() const { return first_.resident->idle_timeout; }
 
-  void begin(const wire::Run& run);
+  void begin(const wire::Run& run, Owner supervisor);
   [[nodiscard]] bool has_more_to_send() const { return !unsent_.empty() || stdin_left_.count > 0; }
   // Never blocks. Returns false if the process has shut its socket down.
   bool send_more();
