@@ -37,6 +37,8 @@ Fd set_up_process() {
   ::sigemptyset(&signals);
   for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGTERM}) ::sigaddset(&signals, number);
   ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  // Resetting SIGCHLD has discarded a pending one, and a worker may have ended while the program was being replaced.
+  ::kill(::getpid(), SIGCHLD);
   return Fd(checked(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), "cannot create a signalfd"));
 }
 
