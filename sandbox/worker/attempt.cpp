@@ -20,7 +20,7 @@ std::optional<wire::Finished> Attempt::run() {
   } catch (const std::exception& failure) {
     const auto* known = dynamic_cast<const Error*>(&failure);
     const bool jobs_fault = known != nullptr && known->code == Code::invalid && !sandbox_.started();
-    // This replaces any earlier cause, since results of the job may be lost.
+    // The failure replaces any earlier cause, since results of the job may be lost.
     verdict_.outcome.reason = jobs_fault ? Reason::start_failed : Reason::runner_error;
     verdict_.outcome.message = printable(failure.what());
     result_ = {.ticket = run_.ticket};
@@ -158,7 +158,7 @@ void Attempt::judge_end() {
   auto& outcome = verdict_.outcome;
   const auto exit_code = exchange_.exit_code();
   const int status = exit_code ? W_EXITCODE(*exit_code, 0) : sandbox_.status().value();
-  watch_.check_disk_complaint(status, logs_.err);
+  watch_.check_no_space_message(status, logs_.err);
   if (!exit_code && sandbox_.launch_failure().kind != LaunchFailure::Kind::none) {
     verdict_.did_not_launch(sandbox_.launch_failure());
   } else if (resident_ && !exit_code) {

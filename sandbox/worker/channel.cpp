@@ -106,7 +106,7 @@ void Channel::send(const wire::Report& report) {
 
 void Channel::send_result(wire::Finished result) {
   result.at = steady_now();
-  // Such a result may stop a batch, pause a plugin or use up a quota.
+  // A failure, or a large or slow job, may stop a batch, pause a plugin or use up a quota.
   const bool urgent =
       result.outcome.reason != Reason::none || result.staged || result.outcome.run_time >= wire::long_job;
   wire::encode(std::move(result), held_.back().result);

@@ -14,7 +14,7 @@ namespace cordon::sandbox {
 // Lives as long as the process does.
 class Channel {
  public:
-  // Blocks until the main process has sent it.
+  // Blocks until the main process has sent the Setup.
   wire::Setup await_setup();
   // Starts the thread that keeps in touch during a BlockingSection.
   void start_heartbeat_thread();
@@ -81,7 +81,7 @@ class Channel {
   bool evict_ = false;
   bool retiring_ = false;
 
-  // The main thread holds it, except in a BlockingSection.
+  // The main thread holds this mutex, except in a BlockingSection.
   std::mutex in_use_;
   std::atomic<std::uint64_t> blocking_sections_ = 0;
   std::atomic<int> heartbeat_wanted_ = 0;

@@ -25,7 +25,7 @@ class Connections {
   [[nodiscard]] bool linked() const { return static_cast<bool>(orders_); }
   // The bytes of orders. The caller erases those that it has used.
   std::string& received() { return received_; }
-  // These never block, so that a supervisor that hangs cannot keep a job from being held to its limits.
+  // Neither write() nor ring() blocks, so that a supervisor that hangs cannot keep a job from being held to its limits.
   void write(std::string_view reports);
   void ring() const;
   [[nodiscard]] bool has_unsent() const { return !unsent_.empty(); }

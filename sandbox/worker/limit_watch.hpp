@@ -56,9 +56,9 @@ class LimitWatch {
     if (refused) verdict_.exceeded_disk(Scratch::Excess::bytes);
   }
 
-  // A job may have filled its disk and cleaned up between two looks. Its word for that counts if it can be true:
+  // A job may have filled its disk and cleaned up between two looks. Its stderr is believed if it can be right:
   // written files were part of its memory, so the peak shows how much it can have written.
-  void check_disk_complaint(int status, const JobLog& standard_error) {
+  void check_no_space_message(int status, const JobLog& standard_error) {
     if (status == 0 && !disk_may_have_filled_) return;
     const auto fillable = run_.limits.disk() + (status == 0 ? scratch_headroom.bytes : 4_MiB);
     if (verdict_.outcome.peak_memory.count < std::min(fillable, run_.limits.memory()).count / 2) return;

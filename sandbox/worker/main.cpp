@@ -23,7 +23,7 @@ constexpr Duration trim_time = 10s;
 // A resident process may tidy up after a job, but not go on computing.
 constexpr Duration most_idle_cpu_time = 500ms;
 
-// Jobs inherit all this.
+// Resets the descriptors, signals and limits that jobs would inherit from whoever started cordond.
 void forget_inheritance() {
   checked(::close_range(wire::main_socket + 1, ~0U, 0), "cannot close inherited descriptors");
   checked(::fcntl(wire::main_socket, F_SETFD, FD_CLOEXEC), "cordon-worker is started by cordond, on descriptor 3");

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/message_socket.hpp"
 #include "sandbox/files/staging.hpp"
 
 namespace cordon::sandbox {
@@ -19,10 +20,7 @@ ResidentProcess::ResidentProcess(const wire::Run& first)
              .seccomp = first.seccomp,
              .allow_syscalls = first.allow_syscalls,
              .resident = first.resident} {
-  std::array<int, 2> ends{};
-  checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot create a socket pair");
-  socket_.reset(ends[0]);
-  child_end_.reset(ends[1]);
+  std::tie(socket_, child_end_) = make_socket_pair();
 }
 
 bool ResidentProcess::fits(const wire::Run& run) const {

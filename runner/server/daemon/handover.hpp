@@ -32,7 +32,7 @@ struct Handover {
   std::vector<Worker> workers;
   bool starts_may_be_lost = false;
 
-  // Leaves it for the next program that this process executes.
+  // Leaves the handover for the next program that this process executes.
   void leave() const;
   // Nothing if this is the process's first program.
   static std::optional<Handover> take();

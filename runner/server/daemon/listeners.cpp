@@ -28,7 +28,7 @@ bool names_file(const std::filesystem::path& path, const Fd& file) {
          named.st_ino == opened.st_ino;
 }
 
-// Lets one supervisor at a time look at the socket's path and change it. Between bind() and listen(), a new socket
+// Lets one cordond at a time look at the socket's path and change it. Between bind() and listen(), a new socket
 // looks just like a stale one.
 class SocketPathLock {
  public:
@@ -97,7 +97,7 @@ ControlSocket::~ControlSocket() {
     const SocketPathLock lock(path_);
     if (names_file(path_, created_)) ::unlink(path_.c_str());
   } catch (const std::exception&) {
-    // The socket stays, and the next supervisor removes it as stale.
+    // The socket stays, and the next cordond removes it as stale.
     return;
   }
 }

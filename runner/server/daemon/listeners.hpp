@@ -8,8 +8,8 @@
 
 namespace cordon {
 
-// The socket that systemd passed, or else a new one at the path, which the destructor removes unless another
-// supervisor has taken the path since.
+// The socket that systemd passed, or else a new one at the path, which the destructor removes unless another cordond
+// has taken the path since.
 class ControlSocket {
  public:
   ControlSocket(std::filesystem::path wanted, const Config& config);

@@ -12,7 +12,7 @@ class Programs {
  public:
   Programs();
 
-  // Each gets the socket as its descriptor 3, and a session of its own.
+  // Each child gets the socket as its descriptor 3, and a session of its own.
   [[nodiscard]] pid_t spawn_supervisor(const Fd& socket, const Fd& state_folder) const;
   [[nodiscard]] pid_t spawn_worker(const Fd& socket, const Fd& state_folder) const;
   // Runs the cordond that is on disk. Throws what it says, unless it succeeds.

@@ -11,12 +11,12 @@ namespace cordon {
 
 class SupervisorProcess {
  public:
-  // Throws if it cannot be spawned. The next start is then due later.
+  // Throws if the supervisor cannot be spawned. The next start is then due later.
   void start(const Programs& programs, const Fd& state_folder);
   void send(const control::ToSupervisor& message, std::vector<Fd> descriptors = {});
   // Kills a supervisor whose messages make no sense.
   std::vector<control::ToMain> receive();
-  // Kills it if it has been silent for too long. Returns when to call it next.
+  // Kills a supervisor that has been silent for too long. Returns when to check next.
   Instant check_for_hang();
   void kill(const std::string& cause);
   // Takes what waitpid() says of the supervisor. Returns why it ended, or nothing if it has not.

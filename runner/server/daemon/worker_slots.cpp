@@ -142,7 +142,7 @@ void WorkerSlots::kill(std::uint32_t number, pid_t pid, const std::string& cause
     give_up(slots_[number], "it was killed: " + cause);
 }
 
-// The supervisor hears of it now, since the process may take long to die. It will not start another job.
+// The supervisor hears of the loss at once: the killed worker may take long to die, but starts no other job.
 void WorkerSlots::give_up(Slot& slot, const std::string& cause) {
   if (slot.pid != 0) ::kill(slot.pid, SIGKILL);
   std::ignore = host_.clear_slot(slot.shown.slot);

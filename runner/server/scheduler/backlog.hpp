@@ -68,12 +68,12 @@ struct ClassQueue : SetHook, ListHook {
   Gate* plugin = nullptr;
   Ordered<Entry> ready;
   std::int64_t ready_count = 0;
-  // Its entries, ready or not, and the workers that run its jobs.
+  // The queue's entries, ready or not, and the workers that run its jobs.
   std::int64_t users = 0;
-  // How its recent jobs ran, which decides how many are handed out ahead of time.
+  // How the class's recent jobs ran, which decides how many are handed out ahead of time.
   Duration usual_time{};
   std::int64_t quick_streak = 0;
-  // How many more of its jobs have their start recorded first, whatever they ask for.
+  // How many more of the class's jobs have their start recorded first, whatever they ask for.
   std::int64_t starts_to_record_first = 0;
 
   [[nodiscard]] const Entry& first() const { return *ready.begin(); }
@@ -106,7 +106,7 @@ struct Tenant {
   std::map<Pool*, TenantQueue> queues;
   std::map<std::string, Gate> plugins;
   std::map<std::tuple<Pool*, std::int64_t, Bytes, std::string>, ClassQueue> class_queues;
-  // Its ready jobs, the longest waiting first.
+  // The tenant's ready jobs, the longest waiting first.
   List<Entry> arrivals;
 
   [[nodiscard]] bool admits(Instant now) const {

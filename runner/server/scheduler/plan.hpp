@@ -27,9 +27,9 @@ struct Job {
   std::int32_t priority = 0;
   // The job waits for other jobs, and is here only for its deadline.
   bool blocked = false;
-  // Its start is committed before a worker gets it.
+  // The job's start is committed before a worker gets it.
   bool record_start_first = false;
-  // It has no files, and little text.
+  // The job has no files, and little text.
   bool small = false;
   // The deadline was given as a time, not as a duration.
   bool deadline_follows_wall = false;
@@ -46,7 +46,7 @@ struct Grant {
 
 struct Plan {
   std::vector<Grant> grants;
-  // Their deadlines have passed, and the scheduler has dropped them.
+  // Jobs whose deadlines have passed, and which the scheduler has dropped.
   std::vector<Job> expired;
   // Workers to ask for the jobs that they have not started.
   std::vector<Slot> recalls;
@@ -59,7 +59,7 @@ struct TenantRules {
   double weight = 1;
   std::int64_t max_running = 0;
   Bytes max_memory;
-  // None of its jobs starts before this time, for this reason.
+  // None of the tenant's jobs starts before this time, for this reason.
   Instant held_until;
   std::string held_because;
 };

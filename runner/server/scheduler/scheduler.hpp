@@ -18,7 +18,7 @@ class Scheduler {
   void set_pool(Slot slot, const std::string& pool);
   void set_memory_budget(Bytes budget) { backlog_.memory.set_limit(budget); }
   void set_tenant(const std::string& name, TenantRules rules);
-  // Unless it is still in use.
+  // Does nothing while the tenant is in use.
   void forget_tenant(const std::string& name);
   // For a batch that has jobs here or running.
   void set_batch(std::int64_t batch, BatchRules rules);
@@ -28,12 +28,12 @@ class Scheduler {
   void reset_breakers();
   void move_wall_deadlines(Duration change) { backlog_.move_wall_deadlines(change); }
 
-  // For that many jobs of each class that is here.
+  // Has the next `count` starts of each waiting class committed before a worker gets the job.
   void record_next_starts_first(std::int64_t count);
-  // Until as many calls of resume(), it grants none of those jobs. It recalls those that were granted ahead of time.
+  // Grants none of the tenant's or batch's jobs until as many calls of resume(), and recalls those granted ahead.
   void suspend(const Suspension& suspension);
   void resume(const Suspension& suspension);
-  // The same for one job, whether it is here now or comes later. It is not recalled.
+  // Keeps one job from being granted, whether it is here now or comes later. A hold recalls nothing.
   void hold(JobId id, Instant now) { backlog_.hold(id, +1, now); }
   void release(JobId id, Instant now) { backlog_.hold(id, -1, now); }
 
@@ -46,7 +46,7 @@ class Scheduler {
   void set_available(Slot slot, bool available) { workers_.at(slot).available = available; }
   // Counts a job that the worker is already running as granted.
   void adopt(Slot slot, const JobClass& job_class, Job job, Instant now);
-  // Each granted job comes back through one of these three.
+  // Each grant of a job ends in one of three ways: the job has run, returns to the queue, or is dropped as stale.
   void finished(Slot slot, const Outcome& outcome, Instant now);
   void returned(Slot slot, const Job& job, Instant now);
   void dropped(Slot slot, Instant now);
@@ -81,16 +81,16 @@ class Scheduler {
     Instant leased_at;
     Instant charged_until;
     std::int64_t jobs = 0;
-    // The priority of the last job it was granted.
+    // The priority of the worker's last job.
     std::int32_t priority = 0;
     // False if its jobs have been recalled, or the one that it has must run alone.
     bool takes_more = false;
-    // A job that it was granted ahead of time may no longer be the right one to run next.
+    // A job that the worker was granted ahead of time may no longer be the right one to run next.
     bool recall = false;
     std::optional<Resident> resident;
   };
 
-  // Of the workers that are leased to this tenant or gate.
+  // Recalls from the workers that are leased to this tenant or gate.
   void recall_jobs_of(const void* owner);
 
   void wake_parked(Instant now);

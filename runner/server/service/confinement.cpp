@@ -54,7 +54,7 @@ constexpr std::string_view allowed_calls =
     "rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall nanosleep clock_nanosleep clock_gettime "
     "clock_getres gettimeofday time getrandom getpid gettid getuid geteuid getgid getegid getrlimit uname sysinfo";
 
-// These modules talk to a server themselves, where others ask a local daemon.
+// The NSS modules named here talk to a server themselves, where others ask a local daemon.
 bool users_come_from_the_network() {
   std::ifstream databases("/etc/nsswitch.conf");
   for (std::string line; std::getline(databases, line);) {

@@ -25,7 +25,7 @@ class Service {
         state_lock_(main_.take_descriptor()),
         listener_(main_.take_descriptor()),
         metrics_listener_(start.settings.config.metrics_listen ? main_.take_descriptor() : Fd()),
-        // Its paths are relative, since this user may not be allowed through the folders above.
+        // The store's paths are relative, since this user may not be allowed through the folders above.
         storage_(in_context(
             fmt::format("cannot use {}, and left it as it is", store::StatePaths{start.state_dir}.database().string()),
             [this] { return Storage(loop_, {"."}); })),

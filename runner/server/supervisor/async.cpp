@@ -45,9 +45,9 @@ Task<AsyncSemaphore::Pass> AsyncSemaphore::enter() {
   if (free_ > 0) {
     --free_;
   } else {
-    Signal turn(loop_);
-    waiting_.push_back(&turn);
-    co_await turn.wait();
+    Signal admitted(loop_);
+    waiting_.push_back(&admitted);
+    co_await admitted.wait();
   }
   co_return Pass(this);
 }

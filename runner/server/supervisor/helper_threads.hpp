@@ -39,7 +39,7 @@ class HelperThreads {
   // Finishes the work that it has.
   ~HelperThreads() { pool_.join(); }
 
-  // These rethrow what the work throws. Everything that `read` does sees one state of the database.
+  // Both calls rethrow what the work throws. Everything that `read` does sees one state of the database.
   Task<> run(Work work);
   Task<> read(Work work);
   asio::any_io_executor executor() { return pool_.get_executor(); }

@@ -20,22 +20,22 @@ Task<> Janitor::run() {
         co_await prune();
       }
       co_await delete_garbage();
-      if (space_to_give_back_ && steady_now() >= space_given_back_ + shrink_interval) co_await give_space_back();
+      if (shrink_wanted_ && steady_now() >= last_shrink_ + shrink_interval) co_await shrink_database();
     } catch (const std::exception& failure) {
       log::trouble(fmt::format("cannot delete old jobs and files: {}", failure.what()));
       failed = true;
     }
     if (failed) co_await sleep(loop_, 1s);
     const auto due = last_pruned + interval;
-    co_await wake_.wait(space_to_give_back_ ? std::min(due, space_given_back_ + shrink_interval) : due);
+    co_await wake_.wait(shrink_wanted_ ? std::min(due, last_shrink_ + shrink_interval) : due);
   }
 }
 
 Task<> Janitor::delete_removed() {
-  space_to_give_back_ = true;
+  shrink_wanted_ = true;
   co_await delete_garbage();
-  if (steady_now() >= space_given_back_ + shrink_interval) co_await give_space_back();
-  if (space_to_give_back_) wake();
+  if (steady_now() >= last_shrink_ + shrink_interval) co_await shrink_database();
+  if (shrink_wanted_) wake();
 }
 
 Task<> Janitor::prune() {
@@ -49,7 +49,7 @@ Task<> Janitor::prune() {
           more = store::prune(tx, retention, cursor);
         },
         store::Purpose::making_room);
-    if (std::exchange(pruned_to_, cursor) != cursor || more) space_to_give_back_ = true;
+    if (std::exchange(pruned_to_, cursor) != cursor || more) shrink_wanted_ = true;
     // Half of the writer's time is left to others.
     if (more) co_await sleep(loop_, steady_now() - start);
   }
@@ -66,9 +66,9 @@ Task<> Janitor::delete_garbage() {
   }
 }
 
-Task<> Janitor::give_space_back() {
-  space_given_back_ = steady_now();
-  space_to_give_back_ = false;
+Task<> Janitor::shrink_database() {
+  last_shrink_ = steady_now();
+  shrink_wanted_ = false;
   for (bool more = true; more;) {
     co_await storage_.write(
         [&](store::Transaction& tx) {

@@ -16,7 +16,7 @@ class Janitor {
   void wake() { wake_.raise(); }
   // The database's log could not be emptied.
   void try_again() {
-    space_to_give_back_ = true;
+    shrink_wanted_ = true;
     wake();
   }
   // Deletes what removed jobs left on disk. The database's log is emptied now, or within a second if it just was.
@@ -39,15 +39,15 @@ class Janitor {
  private:
   Task<> prune();
   Task<> delete_garbage();
-  Task<> give_space_back();
+  Task<> shrink_database();
 
   Loop& loop_;
   const SupervisorContext& context_;
   Storage& storage_;
   Signal wake_;
   store::EndingId pruned_to_{};
-  Instant space_given_back_;
-  bool space_to_give_back_ = false;
+  Instant last_shrink_;
+  bool shrink_wanted_ = false;
   int holds_ = 0;
 };
 

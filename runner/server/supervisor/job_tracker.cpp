@@ -155,7 +155,7 @@ void JobTracker::assign(Worker& worker, scheduling::Grant& grant) {
   for (const auto& job : grant.jobs) worker.jobs.push_back({.ticket = wire::Ticket(++last_ticket_), .job = job});
   if (!grant.jobs.front().record_start_first) return load(worker, grant.jobs.size());
 
-  // Such a job is granted alone. If it has ended meanwhile, the loader finds that out.
+  // A job whose start is recorded first is granted alone. If it has ended meanwhile, the loader finds that out.
   auto& assigned = worker.jobs.back();
   assigned.stage = Stage::recording_start;
   environment_.submit({.apply = [generation = assigned.generation()](

@@ -56,7 +56,7 @@ class JobTracker {
   // Call it once the dead worker's last reports have been read.
   void on_worker_lost(Slot slot, const std::string& cause);
 
-  // Takes `jobs` back from the workers, unless they have started, and keeps them from starting until the write is done.
+  // Recalls `jobs` from the workers, unless they have started, and keeps them from starting until the write is done.
   // The write sees every start and end up to then.
   void write(std::vector<JobId> jobs, store::Write write);
   // Jobs that have started and whose rows still say `queued`.
@@ -84,7 +84,7 @@ class JobTracker {
     wire::Ticket ticket{};
     scheduling::Job job;
     Stage stage = Stage::loading;
-    // Set before it is sent: it goes back to the queue instead.
+    // A job that is recalled before it is sent returns to the queue instead.
     bool recalled = false;
     LoadedRun loaded;
     Instant started;
@@ -98,9 +98,9 @@ class JobTracker {
     scheduling::JobClass job_class;
     // In the order in which they run.
     std::deque<AssignedJob> jobs;
-    // It gets no grant before this time: `never` while the last one is being loaded.
+    // The worker gets no grant before this time: `never` while its last grant is being loaded.
     Instant available_from;
-    // Results whose commit it has not been told of. They go with its next order, or at `tell_by`.
+    // Results whose commit the worker has not been told of. They go with its next order, or at `tell_by`.
     std::vector<wire::Ticket> committed;
     Instant tell_by = scheduling::never;
     // Resumed jobs whose results an earlier supervisor has committed.
@@ -141,7 +141,7 @@ class JobTracker {
   Recorder recorder_;
   std::deque<Worker> workers_;
   std::list<WaitingWrite> waiting_writes_;
-  // No earlier supervisor of these workers has made a ticket for each microsecond.
+  // Tickets count up from the clock's microseconds, so they lie above those of every earlier supervisor.
   const wire::Ticket first_ticket_{static_cast<std::uint64_t>(steady_now().time_since_epoch().count())};
   std::uint64_t last_ticket_ = std::to_underlying(first_ticket_);
   // The offset with which deadlines on the wall clock were turned into the monotonic clock's.

@@ -86,7 +86,7 @@ void Recorder::salvage(Group group, const std::string& cause) {
                .finished_at = attempt.finished_at,
                .outcome = {.reason = Reason::runner_error, .message = "its result was lost: " + printable(cause)}};
   } else {
-    // The next start sees these jobs as queued or interrupted.
+    // The supervisor exits, and the workers keep these results for the next one.
     throw error(Code::internal, "cannot record what the workers report: {}", cause);
   }
   write(std::move(group));

@@ -49,10 +49,10 @@ class Recorder {
 
   [[nodiscard]] bool has_start(JobId job) const;
   [[nodiscard]] bool has_results() const { return !open_.results.empty(); }
-  // Those in groups that the writer has, a result's own start too.
+  // The starts in the groups that the writer has, including those that results imply.
   [[nodiscard]] std::vector<Start> uncommitted_starts() const;
   [[nodiscard]] Starts count_starts(const std::string& tenant, const std::string& pool) const;
-  // So much waits for the disk that no more jobs should start.
+  // Whether so much waits for the disk that no more jobs should start.
   [[nodiscard]] bool overloaded() const;
   [[nodiscard]] bool idle() const { return open_.weight == Bytes{} && writing_.empty(); }
 

@@ -115,7 +115,7 @@ class Loading {
     auto files = store::read_inputs(db_, run_.job);
     if (loaded_.plugin && !loaded_.plugin->manifest().takes_inputs &&
         !loader_.settings->config.tenant(loader_.job_class.tenant).allow_commands) {
-      // These can only be the outputs of a job that it comes after, which the plugin does not expect.
+      // The files can only be the outputs of the job's parents, which the plugin does not expect.
       files.clear();
     }
     const auto same_folder = [](const auto& left, const auto& right) {

@@ -22,7 +22,7 @@ struct LoadedRun {
     run,
     // The job has ended, or been queued anew, since it was granted.
     stale,
-    // It cannot be started, for the reason in `failure`.
+    // The job cannot be started, for the reason in `failure`.
     failed,
     // Enough was loaded for now.
     postponed,
@@ -36,7 +36,7 @@ struct LoadedRun {
   // Holding these keeps the job's plugin on disk.
   std::shared_ptr<const plugins::Plugin> plugin;
   std::shared_ptr<const plugins::Snapshot> runtime;
-  // Its inputs_name() folder exists, and is to be deleted when the job ends.
+  // The ticket's inputs_name() folder exists, and is to be deleted when the job ends.
   bool staged = false;
 };
 

@@ -39,7 +39,7 @@ class Storage {
 
   // For a write to which it does not matter whether a job has started; Supervisor::write() is for the others.
   Task<> write(std::function<void(store::Transaction&)> apply, store::Purpose purpose = store::Purpose::request);
-  // The same with a callback, which is called on the loop.
+  // As write(), with a callback that is called on the loop.
   void submit(store::Write write) { writer_->submit(std::move(write)); }
   // Reads on the calling thread. The loop may do so only for a few rows that a commit has just written, since those
   // are in memory.

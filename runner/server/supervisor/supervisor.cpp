@@ -198,7 +198,7 @@ Task<> Supervisor::cancel_stopped_batch(store::Batch batch) {
   const Selection selection{
       .tenant = context_.counters.tenant_names.at(batch.tenant), .batch = batch.name, .states = {State::queued}};
   const auto message = fmt::format("cancelled because {} jobs of its batch had failed", batch.max_failures);
-  // It may be opened again meanwhile, and a job that is retrying may come back to the queue.
+  // The batch may be opened again meanwhile, and a job that is retrying may come back to the queue.
   const Action action = [&](store::Transaction& tx, JobId job) {
     return tx.batch(batch.id).stopped() && store::cancel(tx, job, message);
   };

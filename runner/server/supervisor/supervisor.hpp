@@ -27,11 +27,11 @@ class Supervisor {
   void apply_settings(SharedSettings fresh);
   // Starts no more jobs. Those that run may finish until the time given.
   void stop_jobs_at(Instant time);
-  // Waits for that, stops the rest, and records everything.
+  // Waits until that time for running jobs, stops the rest, and records everything.
   Task<> shut_down();
   // Leaves the running jobs to the next supervisor.
   Task<> hand_over();
-  // Asks the main process for that. Returns once it has begun, or throws why it will not.
+  // Asks the main process for a restart. Returns once that has begun, or throws why it will not.
   Task<> restart();
   void on_restart_refused(const std::string& cause);
   [[nodiscard]] bool has_resumed_jobs() const;
@@ -50,7 +50,7 @@ class Supervisor {
 
   // Throws the refusal once shutdown has begun.
   void check_not_shutting_down() const;
-  // The same, and while draining.
+  // Throws the refusal during shutdown and while draining.
   void check_accepting() const;
   // The refusal for one more job, as far as that is known without the store.
   [[nodiscard]] std::optional<Error> check_room(const store::Submitter& submitter, const store::NewJob& job);
@@ -82,7 +82,7 @@ class Supervisor {
   void update_halt();
   Task<> cancel_stopped_batch(store::Batch batch);
   Task<> await_disk();
-  // The time may change meanwhile.
+  // `until` may change during the wait.
   Task<> wait_until(std::function<bool()> done, const Instant& until);
 
   Loop& loop_;

@@ -15,7 +15,7 @@ namespace cordon {
 class WorkerLink : public std::enable_shared_from_this<WorkerLink> {
  public:
   struct Listener {
-    // It throws an Error if the report makes no sense.
+    // Throws an Error if the report makes no sense.
     std::function<void(wire::Report&)> report;
     // The worker has become ready, or has taken all that was sent.
     std::function<void()> changed;
