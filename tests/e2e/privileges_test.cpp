@@ -179,6 +179,10 @@ TEST_CASE("no order reaches a path outside the configuration and the state folde
               "spool/folder/secret", "spool/hard", "spool/fifo", "/proc/self/root" + own_secret.string()}) {
       CAPTURE(path);
       refuses({.standard_input = {.path = path, .size = {6}}});
+      // A resident process gets stdin through its socket. Had the worker opened the file, `true` would fail the job.
+      const wire::Run resident{
+          .command = {"true"}, .standard_input = {.path = path, .size = {6}}, .resident = wire::Resident{"test", "{}"}};
+      CHECK(supervisor.run(resident).outcome.reason == Reason::runner_error);
       // A small input is copied, and a large one is mounted.
       for (const Bytes size : {Bytes{6}, 9_MiB})
         refuses({.inputs = {{.name = "in", .content = {.path = path, .size = size}}}});
