@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Version 0.1.0 is installed, and the new package is in /run/offered.
 
+finished_jobs() { cordon list --all-tenants --state succeeded --json | jq --compact-output '[.id, .tenant, .key, .attempts]'; }
+
 test_version_0_1_0_stores_jobs_keys_and_a_named_batch() {
   useradd --groups cordon member
   configure 'workers = 1' 'shutdown_timeout = "1s"'
@@ -15,7 +17,7 @@ test_version_0_1_0_stores_jobs_keys_and_a_named_batch() {
 
   eventually has_printed "$(submit_gated --key running)" waiting
   cordon submit --key queued --input input -- wc -l input
-  cordon list --all --json | jq --compact-output 'select(.state == "succeeded") | [.id, .tenant, .key, .attempts]' >/tmp/finished
+  finished_jobs >/tmp/finished
   expect 6 "$(wc -l </tmp/finished)"
 }
 
@@ -28,8 +30,7 @@ test_the_upgrade_restarts_the_unit_and_keeps_all_that_was_stored() {
   old_programs_are ""
   expect "$(dpkg-query --show --showformat '${Version}' cordon)" "$(cordon status --json | jq --raw-output .version)"
   expect "$socket" "$(stat --format '%i %z' /run/cordon/cordon.sock)"
-  expect "$(</tmp/finished)" \
-    "$(cordon list --all --json | jq --compact-output 'select(.state == "succeeded") | [.id, .tenant, .key, .attempts]')"
+  expect "$(</tmp/finished)" "$(finished_jobs)"
 
   open_gate
   eventually count_is succeeded 8
