@@ -14,11 +14,12 @@ Query jobs_in_state(Database& db, TenantId tenant, State state) {
 }
 
 // On a full disk it tries again with each slice of the reserve.
-Changes interrupt_running_jobs(Transaction& tx, Moment now, const std::vector<Start>& held) try {
+Changes settle_running_jobs(Transaction& tx, Moment now, const LastStop& stop) try {
   tx.begin(now);
   if (tx.is_restored()) continue_after_restore(tx);
+  if (stop.workers_lost && stop.database_left_open) tx.service().last_doubtful_job = tx.service().last_job;
   std::set<std::pair<JobId, std::int64_t>> alive;
-  for (const auto& [generation, at] : held) {
+  for (const auto& [generation, at] : stop.held) {
     begin_attempt(tx, generation, at);
     alive.emplace(generation.job, generation.number);
   }
@@ -30,24 +31,23 @@ Changes interrupt_running_jobs(Transaction& tx, Moment now, const std::vector<St
     }
   }
   for (const Generation generation : generations) {
-    end_attempt(tx, {.generation = generation,
-                     .outcome = {.reason = Reason::interrupted, .message = "the supervisor stopped"}});
+    const Outcome outcome{.reason = Reason::interrupted, .message = "the supervisor stopped"};
+    stop.workers_lost ? end_attempt(tx, {.generation = generation, .outcome = outcome}) : undo_attempt(tx, generation);
   }
   return tx.commit();
 } catch (const DatabaseError& failure) {
   tx.roll_back();
   if (failure.code != Code::disk_full || !tx.reserve.release(Reserve::For::removal)) throw;
-  return interrupt_running_jobs(tx, now, held);
+  return settle_running_jobs(tx, now, stop);
 }
 
 }  // namespace
 
-void recover(Transaction& tx, Moment now, const std::vector<Start>& held,
-             const std::function<void(const Changes&)>& restore) {
-  const Changes interrupted = interrupt_running_jobs(tx, now, held);
+void recover(Transaction& tx, Moment now, const LastStop& stop, const std::function<void(const Changes&)>& restore) {
+  const Changes settled = settle_running_jobs(tx, now, stop);
   tx.mark_folder_used();
   const Snapshot snapshot(tx.db);
-  Changes whole{.service = interrupted.service, .disk = interrupted.disk, .garbage = true};
+  Changes whole{.service = settled.service, .disk = settled.disk, .garbage = true};
   whole.accounts = tx.db.all<Account>("SELECT * FROM tenants");
   struct Pool {
     std::string name;

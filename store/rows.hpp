@@ -32,6 +32,8 @@ struct ServiceRow {
   EndingId last_ending{};
   FileId last_file{};
   SavedClock clock;
+  // Jobs up to this one were there at an unclean stop, so each may have had a start that is not recorded.
+  JobId last_doubtful_job{};
 
   bool operator==(const ServiceRow&) const = default;
 };

@@ -169,8 +169,8 @@ void Transaction::forget_idle_tenants(Timestamp since) {
 void Transaction::write_counters() {
   if (take_change(stored_service_, service_)) {
     db.run(
-        "UPDATE service SET (paused, draining, last_job, last_ending, last_file, wall_lead, last_time) = (?, ?, ?, ?, "
-        "?, ?, ?)",
+        "UPDATE service SET (paused, draining, last_job, last_ending, last_file, wall_lead, last_time,"
+        " last_doubtful_job) = (?, ?, ?, ?, ?, ?, ?, ?)",
         service_);
   }
   for (auto& [id, row] : accounts_) {

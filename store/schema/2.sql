@@ -34,6 +34,8 @@ CREATE INDEX superseded_lines ON batch_lines (batch) WHERE superseded;
 -- are on the wall clock, and all other times are service time.
 ALTER TABLE service ADD COLUMN wall_lead INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE service ADD COLUMN last_time INTEGER NOT NULL DEFAULT 0;
+-- The last job at the time of the latest unclean stop.
+ALTER TABLE service ADD COLUMN last_doubtful_job INTEGER NOT NULL DEFAULT 0;
 -- Retention counts from recorded_at, or from finished_at in a row of version 1.
 ALTER TABLE endings ADD COLUMN recorded_at INTEGER NOT NULL DEFAULT 0;
 

@@ -59,7 +59,7 @@ MainProcess::MainProcess(DaemonOptions options, Config config, const std::option
       workers_(host_, programs_, state_.locked(), handover ? handover->workers : std::vector<Handover::Worker>()),
       has_served_(handover.has_value()) {
   log::start();
-  handover ? void(workers_.lost_any = handover->starts_may_be_lost) : state_.hand_to(supervisor_user_);
+  handover ? void(workers_.losses = handover->starts_may_be_lost ? 1 : 0) : state_.hand_to(supervisor_user_);
   // Once jobs may be running, what cannot be had is no reason to exit.
   const auto attempt = [&](const std::function<void()>& step) {
     try {
@@ -182,7 +182,7 @@ void MainProcess::on_message(const control::ToMain& message) {
       log::info(fmt::format("cordond {} is ready on {}, with {} workers, {}", version(), socket_.path().string(),
                             settings_.config.sandbox.workers, host_.describe()));
       has_served_ = true;
-      workers_.lost_any = false;
+      workers_.losses -= losses_told_;
       if (!jobs_end_by_) notify_systemd("READY=1");
     }
     notify_systemd(fmt::format("STATUS={} running, {} queued{}{}", alive->running, alive->queued,
@@ -226,8 +226,9 @@ void MainProcess::start_supervisor() {
     descriptors.push_back(duplicate(state_.locked()));
     descriptors.push_back(duplicate(socket_.listener()));
     if (metrics_socket_) descriptors.push_back(duplicate(metrics_socket_));
+    losses_told_ = workers_.losses;
     supervisor_.send(
-        control::Start{supervisor_user_, state_.paths().root, settings_, workers_.size(), workers_.lost_any},
+        control::Start{supervisor_user_, state_.paths().root, settings_, workers_.size(), losses_told_ > 0},
         std::move(descriptors));
     if (jobs_end_by_) supervisor_.send(control::ShutDown{*jobs_end_by_});
     workers_.connect(
@@ -283,7 +284,7 @@ void MainProcess::replace_program() {
   check_installed_programs();
   const Handover handover{state_.paths().root, state_.locked().get(),    state_.private_folder().get(),
                           socket_.path(),      socket_.listener().get(), socket_.file().get(),
-                          host_.claims(),      workers_.describe(),      workers_.lost_any};
+                          host_.claims(),      workers_.describe(),      workers_.losses > 0};
   handover.leave();
   log::flush();
   try {

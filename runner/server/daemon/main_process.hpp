@@ -66,6 +66,8 @@ class MainProcess {
   Instant next_watchdog_ping_;
   bool has_served_;
   bool announced_ = false;
+  // The lost workers that the supervisor was told of at its start, and has dealt with once it serves.
+  std::int64_t losses_told_ = 0;
   std::optional<int> exit_status_;
 };
 

@@ -149,7 +149,7 @@ void WorkerSlots::give_up(Slot& slot, const std::string& cause) {
   slot.shown.pid = 0;
   slot.socket = {};
   if (!cause.empty()) log::trouble(fmt::format("worker {} is being replaced: {}", slot.shown.slot, cause));
-  lost_any = lost_any || !cause.empty();
+  if (!cause.empty()) ++losses;
   auto news = slot.shown;
   news.lost_because = cause;
   if (announce_) announce_(news, {});

@@ -36,8 +36,8 @@ class WorkerSlots {
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(slots_.size()); }
   [[nodiscard]] std::vector<Handover::Worker> describe() const;
 
-  // Set whenever a worker is lost.
-  bool lost_any = true;
+  // Workers lost since the start of the last supervisor that came to serve. Those of an earlier cordond count as one.
+  std::int64_t losses = 1;
   // Set whenever a worker gives up, or cannot be started.
   std::string failure;
 

@@ -50,7 +50,7 @@ void Backlog::move_wall_deadlines(Duration change) {
 
 Job Backlog::take_first(ClassQueue& class_queue) {
   Job job = class_queue.first().job;
-  if (class_queue.starts_to_record_first > 0) {
+  if (class_queue.doubts_first()) {
     --class_queue.starts_to_record_first;
     job.record_start_first = true;
   }

@@ -73,9 +73,11 @@ struct ClassQueue : SetHook, ListHook {
   // How the class's recent jobs ran, which decides how many are handed out ahead of time.
   Duration usual_time{};
   std::int64_t quick_streak = 0;
-  // How many more of the class's jobs have their start recorded first, whatever they ask for.
-  std::int64_t starts_to_record_first = 0;
+  // A doubtful job that causes crashes would start without end, so this many more have their start recorded first.
+  // The bound is above what starts, as a rule, between two commits, and spares the rest of a long queue a sync each.
+  std::int64_t starts_to_record_first = 1000;
 
+  [[nodiscard]] bool doubts_first() const { return first().job.doubtful && starts_to_record_first > 0; }
   [[nodiscard]] const Entry& first() const { return *ready.begin(); }
   bool operator<(const ClassQueue& other) const { return first() < other.first(); }
 };

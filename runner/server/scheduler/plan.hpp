@@ -29,6 +29,8 @@ struct Job {
   bool blocked = false;
   // The job's start is committed before a worker gets it.
   bool record_start_first = false;
+  // The job may have started, unrecorded, before an unclean stop.
+  bool doubtful = false;
   // The job has no files, and little text.
   bool small = false;
   // The deadline was given as a time, not as a duration.

@@ -23,7 +23,7 @@ std::int64_t window_of(const ClassQueue& class_queue) {
 // A deadline is checked, and a start recorded first, at the moment of granting.
 bool first_runs_alone(const ClassQueue& class_queue) {
   const Job& job = class_queue.first().job;
-  return job.record_start_first || class_queue.starts_to_record_first > 0 || job.deadline != never;
+  return job.record_start_first || class_queue.doubts_first() || job.deadline != never;
 }
 
 Gate* closed_gate(const ClassQueue& class_queue, Instant now) {
@@ -88,13 +88,6 @@ bool Scheduler::runs_last_of_class(Slot slot) const {
 void Scheduler::set_stopped(bool stopped) {
   if (std::exchange(stopped_, stopped) || !stopped) return;
   for (Worker& worker : workers_) worker.recall = true;
-}
-
-void Scheduler::record_next_starts_first(std::int64_t count) {
-  for (auto& [name, tenant] : backlog_.tenants) {
-    for (auto& [key, class_queue] : tenant.class_queues)
-      class_queue.starts_to_record_first = std::min(count, class_queue.users);
-  }
 }
 
 void Scheduler::suspend(const Suspension& suspension) {

@@ -28,8 +28,6 @@ class Scheduler {
   void reset_breakers();
   void move_wall_deadlines(Duration change) { backlog_.move_wall_deadlines(change); }
 
-  // Has the next `count` starts of each waiting class committed before a worker gets the job.
-  void record_next_starts_first(std::int64_t count);
   // Grants none of the tenant's or batch's jobs until as many calls of resume(), and recalls those granted ahead.
   void suspend(const Suspension& suspension);
   void resume(const Suspension& suspension);

@@ -40,19 +40,19 @@ void Dispatcher::on_worker(const control::Worker& worker) {
   changed();
 }
 
-Task<std::vector<store::Start>> Dispatcher::meet_workers(std::uint32_t slots) {
+Task<store::LastStop> Dispatcher::meet_workers(std::uint32_t slots) {
   const auto has_told = [](const Worker& worker) { return !worker.link || worker.link->ready(); };
   while (workers_.size() < slots || !std::ranges::all_of(workers_, has_told)) co_await worker_changed_.wait();
-  std::vector<store::Start> starts;
+  store::LastStop stop{.workers_lost = context_.statistics.worker_restarts > 0};
   std::set<std::string> staged;
   for (const auto& [slot, news] : early_news_) {
     const auto* resumed = std::get_if<wire::Resumed>(std::get_if<wire::Report>(&news));
     if (resumed == nullptr) continue;
-    starts.push_back({{resumed->job, resumed->generation}, store::to_wall(resumed->started)});
+    stop.held.push_back({{resumed->job, resumed->generation}, store::to_wall(resumed->started)});
     staged.insert({wire::staging_name(resumed->ticket), inputs_name(resumed->ticket)});
   }
   store::empty_staging(storage_.paths(), staged);
-  co_return starts;
+  co_return stop;
 }
 
 void Dispatcher::start() {

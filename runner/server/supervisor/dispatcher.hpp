@@ -15,7 +15,7 @@ class Dispatcher final : JobTracker::Environment {
   void on_worker(const control::Worker& worker);
   // Returns when each of so many slots has told of the jobs that it holds, or has no worker. Gives those jobs' starts,
   // and deletes everything else in the staging folder.
-  Task<std::vector<store::Start>> meet_workers(std::uint32_t slots);
+  Task<store::LastStop> meet_workers(std::uint32_t slots);
   // Once the store has recovered: takes those jobs over, and begins to grant others.
   void start();
   void kill_busy_workers();

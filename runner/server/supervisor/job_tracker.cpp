@@ -142,6 +142,7 @@ scheduling::Job JobTracker::job_of(const store::JobRow& row, Instant now) {
           .blocked = row.progress.blockers > 0,
           // A job that was interrupted may be what causes the crashes, so each of its starts must count.
           .record_start_first = row.terms.at_most_once || row.replaceable || row.progress.interruptions > 0,
+          .doubtful = row.id <= context_.counters.service.last_doubtful_job,
           .small = !row.progress.has_files && row.terms.charge <= 16_KiB,
           .deadline_follows_wall = follows_wall,
           .not_before = monotonic(ready - service_now),

@@ -3,7 +3,6 @@
 #include <boost/asio/post.hpp>
 
 #include "runner/server/control/log.hpp"
-#include "store/recovery.hpp"
 
 namespace cordon {
 
@@ -27,14 +26,15 @@ Storage::Storage(Loop& loop, store::StatePaths paths)
       was_left_open_(std::filesystem::exists(paths_.database().string() + "-wal")),
       transaction_(std::in_place, paths_) {}
 
-void Storage::start(const std::vector<store::Start>& held, Observer observer) {
+void Storage::start(store::LastStop stop, Observer observer) {
   observer_ = std::move(observer);
   if (transaction_->is_restored()) {
     log::warning(
         "the state folder is a restored backup: ids jump ahead, and its queued --at-most-once jobs fail as "
         "interrupted");
   }
-  store::recover(*transaction_, clock().read(), held, observer_);
+  stop.database_left_open = was_left_open_;
+  store::recover(*transaction_, clock().read(), stop, observer_);
   loaders_.emplace(loop_, paths_.database(), 2);
   readers_.emplace(loop_, paths_.database(), 3);
   files_.emplace(loop_, paths_.database(), 3);

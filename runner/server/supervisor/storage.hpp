@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "runner/server/supervisor/helper_threads.hpp"
+#include "store/recovery.hpp"
 #include "store/state_folder.hpp"
 #include "store/transitions.hpp"
 #include "store/writer.hpp"
@@ -33,7 +34,7 @@ class Storage {
 
   // Recovers from a crash and tells the observer what is stored. From then on it hears of each commit, on the loop and
   // before whoever wrote does.
-  void start(const std::vector<store::Start>& held, Observer observer);
+  void start(store::LastStop stop, Observer observer);
   // Waits for the threads, and closes the database.
   void close();
 
@@ -44,8 +45,6 @@ class Storage {
   // Reads on the calling thread. The loop may do so only for a few rows that a commit has just written, since those
   // are in memory.
   void read_here(const HelperThreads::Work& work) const;
-  // The last supervisor did not close the database.
-  [[nodiscard]] bool was_left_open() const { return was_left_open_; }
 
   // Apart, so that neither clients' queries nor large files hold up the next job.
   HelperThreads& loaders() { return *loaders_; }
@@ -64,6 +63,7 @@ class Storage {
   Loop& loop_;
   store::StatePaths paths_;
   std::uint64_t staged_ = 0;
+  // The last supervisor did not close the database.
   bool was_left_open_;
   Observer observer_;
   std::optional<store::Transaction> transaction_;

@@ -11,8 +11,6 @@ namespace {
 constexpr std::size_t action_step = 500;
 // For each stage of a shutdown that should take no time at all, but might hang.
 constexpr Duration shutdown_margin = 3s;
-// More jobs of one class than start, as a rule, between two commits.
-constexpr std::int64_t starts_recorded_first = 1000;
 
 }  // namespace
 
@@ -29,11 +27,9 @@ Supervisor::Supervisor(Loop& loop, Storage& storage, MainConnection& main, Share
 Supervisor::~Supervisor() = default;
 
 Task<> Supervisor::start(std::uint32_t slots, bool starts_may_be_lost) {
-  const auto held = co_await dispatcher_->meet_workers(slots);
-  storage_.start(held, [this](const store::Changes& changes) { on_commit(changes); });
-  // A job that causes crashes may have started unrecorded, and would do so again without end.
-  if (starts_may_be_lost && storage_.was_left_open())
-    dispatcher_->scheduler.record_next_starts_first(starts_recorded_first);
+  auto stop = co_await dispatcher_->meet_workers(slots);
+  stop.workers_lost = stop.workers_lost || starts_may_be_lost;
+  storage_.start(std::move(stop), [this](const store::Changes& changes) { on_commit(changes); });
   dispatcher_->start();
   detach(loop_, janitor_->run());
 }
