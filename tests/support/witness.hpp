@@ -27,6 +27,8 @@ class Witness {
   [[nodiscard]] std::string config() const {
     return fmt::format("[sandbox]\nsystem_paths = [\"{}\"]\n", folder_.path().string());
   }
+  // Every job can read it.
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
   // Shell code for the start of a job.
   [[nodiscard]] std::string testify() const { return fmt::format("echo $CORDON_JOB_ID >> {}", path().string()); }
 
@@ -39,6 +41,7 @@ class Witness {
     }
     return starts_[job];
   }
+  void forget() { starts_.clear(); }
 
  private:
   [[nodiscard]] std::filesystem::path path() const { return folder_ / "starts"; }

@@ -36,11 +36,17 @@ class Crowd::Client {
         if (dice_.one_in(10)) cancel(recent());
         if (dice_.one_in(10)) remove(dice_.pick(promises));
         if (dice_.one_in(3)) retry(dice_.pick(promises));
+        if (dice_.one_in(4) && replays()) replay(recent());
       }
     } catch (const std::exception& failure) {
       fault = fmt::format("client {}: {}\n", index_, failure.what());
       failed = true;
     }
+  }
+
+  // After retention a key is free, and makes a new job.
+  [[nodiscard]] bool replays() const {
+    return crowd_.options_.evidence != nullptr && crowd_.options_.excuses.retention > patience;
   }
 
   Promise& recent() { return promises.end()[-1 - dice_.below(std::min(std::ssize(promises), window * 2))]; }
@@ -51,7 +57,8 @@ class Crowd::Client {
     for (; !crowd_.abandoned_; std::this_thread::sleep_for(5ms)) {
       Answer answer;
       try {
-        answer = HttpConnection(crowd_.options_.socket).request(method, target, body, {promise.tenant_header()});
+        const auto headers = target == "/v1/jobs" ? promise.submission_headers() : Args{promise.tenant_header()};
+        answer = HttpConnection(crowd_.options_.socket).request(method, target, body, headers);
       } catch (const Error&) {
         continue;
       }
@@ -70,9 +77,18 @@ class Crowd::Client {
     return error(Code::internal, "{} was answered with {}: {}", what, answer.status, answer.body);
   }
 
+  [[nodiscard]] std::string testify() const {
+    return crowd_.options_.evidence != nullptr ? crowd_.options_.evidence->witness.testify() + "; " : "";
+  }
+
+  static std::string keyed_job(const Promise& promise, std::string_view script, std::string_view more) {
+    const auto key = promise.by_request_id ? "" : fmt::format(R"("key": "{}", )", promise.key);
+    return shell_job(script, fmt::format(R"({}"memory": "64M", {})", key, more));
+  }
+
   std::string make_job(Promise& promise) {
-    const auto job = [&](std::string_view script, std::string_view more) {
-      return shell_job(script, fmt::format(R"("key": "{}", "memory": "64M", {})", promise.key, more));
+    const auto job = [&](const std::string& script, std::string_view more) {
+      return keyed_job(promise, testify() + script, more);
     };
     const auto echo = "printf " + promise.key;
     switch (promise.kind) {
@@ -87,9 +103,7 @@ class Crowd::Client {
       case Kind::failing:
         return job("exit 3", R"("retries": 1, "backoff": "1ms")");
       case Kind::once:
-        if (crowd_.options_.witness_port == 0) return job(echo, R"("at_most_once": true)");
-        return job(fmt::format("bash -c '{0} > /dev/udp/127.0.0.1/{1}'; {0}", echo, crowd_.options_.witness_port),
-                   R"("at_most_once": true, "network": true)");
+        return job(echo, R"("at_most_once": true)");
       case Kind::daemon:
         return job(fmt::format("setsid sleep {} & sleep 0.03; {}", daemon_mark(), echo), R"("priority": 1)");
       default:
@@ -104,7 +118,8 @@ class Crowd::Client {
                     .key = key,
                     .sent_at = wall_now(),
                     .text = key,
-                    .size = size_of(key)};
+                    .size = size_of(key),
+                    .by_request_id = replays() && dice_.one_in(3)};
     if (promise.kind == Kind::child) choose_parent(promise);
     promise.job = make_job(promise);
     if (promise.kind == Kind::copy) {
@@ -122,6 +137,15 @@ class Crowd::Client {
     crowd_.options_.journal(promise);
     promises.push_back(std::move(promise));
     ++crowd_.jobs_;
+  }
+
+  // The altered job would testify as job 0.
+  void replay(const Promise& promise) {
+    const auto same = insist(promise, "POST", "/v1/jobs", promise.job);
+    if (same.status != 200 || same.object().at("id") != promise.id) throw unexpected("a replay", same);
+    const auto altered =
+        insist(promise, "POST", "/v1/jobs", keyed_job(promise, "CORDON_JOB_ID=0; " + testify(), R"("priority": 0)"));
+    if (altered.status != 422) throw unexpected("another job with a used key", altered);
   }
 
   void choose_parent(Promise& child) {
@@ -161,6 +185,7 @@ class Crowd::Client {
     if (promise.kind != Kind::failing || promise.result.empty() || promise.removed) return;
     insist(promise, "POST", promise.path() + "/retry");
     promise.result.clear();
+    promise.retried = true;
   }
 
   Crowd& crowd_;
@@ -200,9 +225,10 @@ std::string Crowd::check() {
   for (const auto& client : clients_) {
     faults += client->fault;
     for (const auto& promise : client->promises) {
-      if (faults.size() < enough) faults += check_promise(connection, promise, options_.excuses);
+      if (faults.size() < enough) faults += check_promise(connection, promise, options_.excuses, options_.evidence);
     }
   }
+  if (options_.evidence != nullptr && options_.evidence->witness.starts_of(0) > 0) faults += "a refused job ran\n";
   return faults;
 }
 

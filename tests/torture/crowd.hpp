@@ -16,8 +16,8 @@ namespace cordon::test {
 struct CrowdOptions {
   std::filesystem::path socket;
   Excuses excuses;
-  // At-most-once jobs report each start to this UDP port on loopback. With 0 they do not.
-  int witness_port = 0;
+  // If there is one, every job tells its witness of each start, and some submissions are sent again or altered.
+  Evidence* evidence = nullptr;
   // Keys start with it, so that several crowds can use one state folder.
   std::string name = "c";
   // Hears of each promise whenever the supervisor has added to it, on the client's thread.

@@ -3,8 +3,11 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "tests/support/http.hpp"
+#include "tests/support/process.hpp"
+#include "tests/support/witness.hpp"
 #include "tests/torture/dice.hpp"
 
 namespace cordon::test {
@@ -29,10 +32,14 @@ struct Promise {
   bool removed = false;
   // Its client may have asked for that, and not lived to note the answer.
   bool perhaps_removed = false;
+  bool retried = false;
+  // Its key is sent as a Cordon-Request-Id, and is not in the job.
+  bool by_request_id = false;
 
   [[nodiscard]] std::string bytes() const { return repeated(text, size); }
   [[nodiscard]] std::string path() const { return fmt::format("/v1/jobs/{}", id); }
   [[nodiscard]] std::string tenant_header() const { return "Cordon-Tenant: " + tenant; }
+  [[nodiscard]] Args submission_headers() const;
 };
 
 // One line, which ends in a tab and a newline, so that one which is cut short shows.
@@ -48,7 +55,22 @@ struct Excuses {
   bool disk_trouble = false;
 };
 
-// Waits for the job to end. Says how the supervisor has broken the promise, or nothing if it has kept it.
-std::string check_promise(HttpConnection& connection, const Promise& promise, const Excuses& excuses);
+// What really happened, known without asking the service.
+struct Evidence {
+  struct Period {
+    Timestamp from;
+    Timestamp to;
+  };
+
+  Witness witness;
+  // The main process was killed, or a worker and then the supervisor.
+  std::vector<Period> unclean_stops;
+  std::vector<Period> worker_losses;
+};
+
+// Waits for the job to end. Says how the supervisor has broken the promise, or nothing if it has kept it. With
+// evidence, the job's record must also equal what ran.
+std::string check_promise(HttpConnection& connection, const Promise& promise, const Excuses& excuses,
+                          Evidence* evidence = nullptr);
 
 }  // namespace cordon::test
