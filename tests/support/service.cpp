@@ -82,6 +82,11 @@ Ran Service::stop(int signal_number) {
   static const std::regex crash(
       "is being replaced.*(ended by signal (4|6|7|8|11|31)\\b|running jobs go on: it exited with)");
   const bool crashed = ran.err.contains("is being replaced") && std::regex_search(ran.err, crash);
+  // A confined supervisor cannot write a sanitizer's report to a file of its own.
+  if (const auto report = std::min(ran.err.find("Sanitizer"), ran.err.find(": runtime error: "));
+      report != std::string::npos) {
+    on_bad_exit("a sanitizer reported:\n" + ran.err.substr(ran.err.rfind('\n', report) + 1, 16000));
+  }
   if (crashed || (ran.status != 0 && !(ran.status == 128 + SIGKILL && cordond_->sent_kill()))) {
     const auto log_end = ran.err.substr(ran.err.size() - std::min<std::size_t>(ran.err.size(), 8000));
     on_bad_exit(fmt::format("the supervisor ended with status {}; its log ends:\n{}", ran.status, log_end));

@@ -15,10 +15,17 @@ build_sanitized() {
 
 # without_reports COMMAND...: fails if any process reports, also one that a test goes on to kill.
 without_reports() {
-  local reports status=0
+  local reports options status=0
   reports=$(mktemp -d)
+  options=$(mktemp -d)
   chmod 1777 "$reports"
-  with_sandboxes env {ASAN,UBSAN,TSAN}_OPTIONS="log_path=$reports/report" "$@" || status=$?
+  chmod 755 "$options"
+  # The supervisor may open no file outside its state folder, so it reports to cordond's log, where the tests look.
+  echo log_path=stderr:halt_on_error=1 >"$options/cordon-supervisor"
+  chmod 644 "$options/cordon-supervisor"
+  with_sandboxes env {ASAN,UBSAN,TSAN}_OPTIONS="log_path=$reports/report:include_if_exists=$options/%b" "$@" ||
+    status=$?
+  rm -r "$options"
   rmdir "$reports" 2>/dev/null && return $status
   as_root "to read the reports" tail -n +1 "$reports"/* >&2
   return 1
@@ -38,15 +45,15 @@ test_programs_of() {
 }
 
 torture_asan() {
-  build_sanitized build-asan address,undefined cordond cordon plugins test-plugins unit-tests torture-tests
+  build_sanitized build-asan address,undefined cordond cordon-supervisor cordon plugins test-plugins unit-tests torture-tests
   without_reports build-asan/tests/unit-tests
   without_reports build-asan/tests/torture-tests '[model],[fuzz]'
-  test_programs_of build-asan bin/{cordond,cordon}
+  test_programs_of build-asan bin/{cordond,cordon} libexec/cordon/cordon-supervisor
 }
 
 torture_tsan() {
-  build_sanitized build-tsan thread cordond
-  test_programs_of build-tsan bin/cordond
+  build_sanitized build-tsan thread cordond cordon-supervisor
+  test_programs_of build-tsan bin/cordond libexec/cordon/cordon-supervisor
 }
 
 torture_fuzz() {
