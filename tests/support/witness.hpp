@@ -46,7 +46,8 @@ class Witness {
  private:
   [[nodiscard]] std::filesystem::path path() const { return folder_ / "starts"; }
 
-  TempDir folder_;
+  // With a system path below /tmp, a worker would make its scratch space anew for each job.
+  TempDir folder_{"/run"};
   Fd fifo_;
   std::map<std::int64_t, std::int64_t> starts_;
 };
