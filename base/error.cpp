@@ -2,6 +2,7 @@
 
 #include <sysexits.h>
 
+#include <algorithm>
 #include <array>
 #include <system_error>
 #include <utility>
@@ -55,10 +56,8 @@ static_assert([] {
 const CodeInfo& info(Code code) { return codes.at(static_cast<std::size_t>(code)); }
 
 std::optional<Code> parse_code(std::string_view name) {
-  for (const auto& entry : codes) {
-    if (entry.name == name) return entry.code;
-  }
-  return std::nullopt;
+  const auto* found = std::ranges::find(codes, name, &CodeInfo::name);
+  return found == codes.end() ? std::nullopt : std::optional(found->code);
 }
 
 Error Error::within(std::string_view context) const {

@@ -7,12 +7,7 @@
 namespace cordon {
 namespace {
 
-using Named = std::pair<Admission, std::string_view>;
-constexpr auto admissions = std::to_array<Named>({{Admission::created, "created"},
-                                                  {Admission::replayed, "replayed"},
-                                                  {Admission::skipped, "skipped"},
-                                                  {Admission::retried, "retried"},
-                                                  {Admission::elsewhere, "elsewhere"}});
+constexpr std::array<std::string_view, 5> admissions{"created", "replayed", "skipped", "retried", "elsewhere"};
 
 }  // namespace
 
@@ -29,12 +24,12 @@ void Selection::sort_ids() {
   ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
 }
 
-std::string_view name(Admission admission) { return std::ranges::find(admissions, admission, &Named::first)->second; }
+std::string_view name(Admission admission) { return admissions.at(static_cast<std::size_t>(admission)); }
 
 Admission parse_admission(std::string_view text) {
-  const auto* found = std::ranges::find(admissions, text, &Named::second);
+  const auto* found = std::ranges::find(admissions, text);
   if (found == admissions.end()) throw error(Code::internal, "the supervisor gave a job the status {}", quoted(text));
-  return found->first;
+  return static_cast<Admission>(found - admissions.begin());
 }
 
 }  // namespace cordon

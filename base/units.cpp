@@ -34,13 +34,6 @@ std::string_view take_while(std::string_view& text, std::string_view characters)
   return taken;
 }
 
-std::optional<std::int64_t> whole_integer(std::string_view text) {
-  std::int64_t value = 0;
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), value);
-  if (failure != std::errc{} || end != text.end()) return std::nullopt;
-  return value;
-}
-
 // from_chars would make the CLI load libm. No program here sets LC_NUMERIC.
 std::optional<double> whole_decimal(std::string_view text) {
   if (text.empty() || text.find_first_not_of("0123456789.eE+-") != std::string_view::npos) return std::nullopt;
@@ -107,7 +100,9 @@ Bytes parse_bytes(std::string_view text) {
 }
 
 std::int64_t parse_integer(std::string_view text) {
-  if (const auto value = whole_integer(text)) return *value;
+  std::int64_t value = 0;
+  const auto [end, failure] = std::from_chars(text.begin(), text.end(), value);
+  if (failure == std::errc{} && end == text.end()) return value;
   throw error(Code::invalid, "{} is not a whole number", quoted(text));
 }
 

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <utility>
 
+#include <fmt/ranges.h>
+
 #include "base/json_writer.hpp"
 #include "base/text.hpp"
 
@@ -51,9 +53,7 @@ void check_string(const Parameter& parameter, std::string_view value) {
 
 template <class Words>
 std::string quoted_list(const Words& words) {
-  std::string list;
-  for (const auto& word : words) list += (list.empty() ? "" : ", ") + quoted(word);
-  return list;
+  return fmt::to_string(fmt::join(words | std::views::transform(quoted), ", "));
 }
 
 ParamType read_type(const TomlTable& table) {
@@ -198,11 +198,8 @@ std::vector<std::string> resolve(const std::vector<Parameter>& parameters, const
   values.reserve(parameters.size());
   for (const auto& parameter : parameters) {
     if (const auto found = given.find(parameter.name); found != given.end()) {
-      try {
-        values.push_back(parameter.check(found->second));
-      } catch (const Error& failure) {
-        throw failure.within("parameter " + quoted(parameter.name));
-      }
+      values.push_back(
+          in_context("parameter " + quoted(parameter.name), [&] { return parameter.check(found->second); }));
     } else if (parameter.default_value) {
       values.push_back(*parameter.default_value);
     } else {

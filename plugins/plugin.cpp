@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <tuple>
-#include <utility>
 
 #include "base/text.hpp"
 #include "plugins/layout.hpp"
@@ -53,28 +52,19 @@ Launch prepare_trial(const Manifest& manifest, const ParamValues& given) {
   return launch;
 }
 
-Plugin::Plugin(std::string name, std::string folder, Manifest manifest, std::shared_ptr<const Snapshot> files,
-               std::shared_ptr<const Snapshot> runtime)
-    : name_(std::move(name)),
-      folder_(std::move(folder)),
-      manifest_(std::move(manifest)),
-      files_(std::move(files)),
-      runtime_(std::move(runtime)),
-      identity_(files_->id + runtime_->id) {}
-
 void Plugin::check_params(const ParamValues& given) const {
-  if (!given.empty() || !manifest_.parameters.empty()) std::ignore = launch(given);
+  if (!given.empty() || !manifest.parameters.empty()) std::ignore = launch(given);
 }
 
 Launch Plugin::launch(const ParamValues& given) const {
   try {
-    auto launch = prepare_launch(manifest_, given);
+    auto launch = prepare_launch(manifest, given);
     launch.mounts.reserve(2);
-    launch.mounts.push_back({files_->path, std::string(plugin_job_path)});
-    launch.mounts.push_back({runtime_->path, std::string(runtime_job_path)});
+    launch.mounts.push_back({files->path, std::string(plugin_job_path)});
+    launch.mounts.push_back({runtime->path, std::string(runtime_job_path)});
     return launch;
   } catch (const Error& failure) {
-    throw failure.within("plugin " + quoted(name_));
+    throw failure.within("plugin " + quoted(name));
   }
 }
 

@@ -34,32 +34,21 @@ Launch prepare_launch(const Manifest& manifest, const ParamValues& given);
 Launch prepare_trial(const Manifest& manifest, const ParamValues& given);
 
 // A job holds its Plugin while it runs: its files stay, unchanged, until the last holder lets go.
-class Plugin {
- public:
-  Plugin(std::string name, std::string folder, Manifest manifest, std::shared_ptr<const Snapshot> files,
-         std::shared_ptr<const Snapshot> runtime);
+struct Plugin {
+  std::string name;
+  Manifest manifest;
+  std::shared_ptr<const Snapshot> files;
+  std::shared_ptr<const Snapshot> runtime;
 
-  [[nodiscard]] const std::string& name() const { return name_; }
-  // Where the operator keeps the plugin.
-  [[nodiscard]] const std::string& folder() const { return folder_; }
   // Twelve hex digits, from the names and contents of the plugin's files.
-  [[nodiscard]] const std::string& version() const { return files_->version; }
+  [[nodiscard]] const std::string& version() const { return files->version; }
   // Equal only for the same plugin on the same files. With the tenant, it makes wire::Resident::identity.
-  [[nodiscard]] const std::string& identity() const { return identity_; }
-  [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+  [[nodiscard]] std::string identity() const { return files->id + runtime->id; }
 
   // Throws Code::invalid, naming the plugin and the parameter.
   void check_params(const ParamValues& given) const;
   // Throws as check_params() does, since the plugin may have changed while the job was queued.
   [[nodiscard]] Launch launch(const ParamValues& given) const;
-
- private:
-  std::string name_;
-  std::string folder_;
-  Manifest manifest_;
-  std::shared_ptr<const Snapshot> files_;
-  std::shared_ptr<const Snapshot> runtime_;
-  std::string identity_;
 };
 
 }  // namespace cordon::plugins

@@ -1,6 +1,6 @@
 #include "plugins/registry.hpp"
 
-#include <utility>
+#include <ranges>
 
 #include "base/fd.hpp"
 #include "base/text.hpp"
@@ -10,10 +10,9 @@ namespace cordon::plugins {
 
 const Entry& Registry::entry(std::string_view name) const {
   if (const auto found = entries.find(name); found != entries.end()) return found->second;
-  std::vector<std::string_view> names;
-  names.reserve(entries.size());
-  for (const auto& each : entries) names.emplace_back(each.first);
-  throw error(Code::not_found, "no plugin is named {}{}", quoted(name), did_you_mean(name, names));
+  const auto names = std::views::keys(entries);
+  throw error(Code::not_found, "no plugin is named {}{}", quoted(name),
+              did_you_mean(name, std::vector<std::string_view>(names.begin(), names.end())));
 }
 
 std::shared_ptr<const Plugin> Registry::find(std::string_view name) const {
@@ -62,7 +61,7 @@ std::shared_ptr<const Registry> Loader::load(const Copies& copies) {
       // The manifest is read from the copy, so that it and the files are of one moment.
       if (const auto files = entry.problem.empty() ? hold(id) : nullptr) {
         entry.plugin =
-            std::make_shared<const Plugin>(name, folder, read_manifest(files->path, folder), files, registry->runtime);
+            std::make_shared<const Plugin>(name, read_manifest(files->path, folder), files, registry->runtime);
       }
     } catch (const std::exception& failure) {
       entry.problem = describe(failure);

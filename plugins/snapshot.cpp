@@ -63,8 +63,7 @@ void make_public_folder(const fs::path& folder) {
 std::string copy_regular(const fs::path& from, const fs::path& to, const struct stat& status, mode_t mode) {
   // The folder's owner may have put a link or a FIFO there since it was listed.
   const auto in = open_file(from, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  struct stat opened{};
-  checked(fstat(in.get(), &opened), "fstat");
+  const auto opened = status_of(in);
   if (opened.st_dev != status.st_dev || opened.st_ino != status.st_ino) return "replaced";
   const auto out = open_file(to, O_WRONLY | O_CREAT | O_EXCL);
   Sha256 hash;

@@ -1,6 +1,7 @@
 #include "store/admission.hpp"
 
 #include <map>
+#include <ranges>
 
 #include "store/dependencies.hpp"
 #include "store/files.hpp"
@@ -90,10 +91,8 @@ References resolve(Transaction& tx, TenantId tenant, const NewJob& job, BatchId 
     if (!awaited) throw error(Code::not_found, "after_batch: there is no batch {}", quoted(name));
     found.batches.push_back(awaited->id);
   }
-  std::vector<JobId> parents;
-  parents.reserve(found.parents.size());
-  for (const auto& [id, needs] : found.parents) parents.push_back(id);
-  if (would_wait_for_itself(tx.db, batch, parents, found.batches)) {
+  const auto parents = std::views::keys(found.parents);
+  if (would_wait_for_itself(tx.db, batch, {parents.begin(), parents.end()}, found.batches)) {
     throw error(Code::invalid, "the job would wait for its own batch {}, which is a cycle",
                 quoted(tx.batch(batch).name));
   }

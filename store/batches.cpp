@@ -46,7 +46,8 @@ void close_batch(Transaction& tx, BatchId id) {
   settle_batch(tx, id);
 }
 
-BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::vector<NewJob>& jobs, BatchId batch, const BatchRun& run) {
+BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::vector<NewJob>& jobs, BatchId batch,
+                       const BatchRun& run) {
   if (is_set(batch) && !jobs.empty() && tx.batch(batch).stopped()) {
     throw error(Code::batch_stopped, "batch {} has stopped, because {} of its jobs failed",
                 quoted(tx.batch(batch).name), tx.batch(batch).max_failures);
@@ -86,13 +87,10 @@ std::optional<State> state_of_item(Database& db, BatchId batch, const std::strin
   return db.one<State>("SELECT state FROM jobs WHERE batch = ? AND item = ?", batch, item);
 }
 
-Finishers finished_after(Database& db, BatchId batch, EndingId cursor, std::size_t limit) {
-  Finishers found;
-  found.jobs = db.all<Finishers::Entry>(
+std::vector<BatchEnding> finished_after(Database& db, BatchId batch, EndingId cursor, std::size_t limit) {
+  return db.all<BatchEnding>(
       "SELECT id, job FROM endings WHERE batch = ? AND batch != 0 AND id > ? ORDER BY id LIMIT ?", batch, cursor,
       limit);
-  found.cursor = found.jobs.size() == limit ? found.jobs.back().ending : load_service(db).last_ending;
-  return found;
 }
 
 }  // namespace cordon::store

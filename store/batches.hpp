@@ -28,15 +28,11 @@ BulkAdmitted admit_all(Transaction& tx, const Submitter& submitter, const std::v
 
 std::optional<State> state_of_item(Database& db, BatchId batch, const std::string& item);
 
-// The batch's jobs that ended after the cursor, in that order. `cursor` says how far the search went.
-struct Finishers {
-  struct Entry {
-    EndingId ending{};
-    JobId job{};
-  };
-  std::vector<Entry> jobs;
-  EndingId cursor{};
+struct BatchEnding {
+  EndingId ending{};
+  JobId job{};
 };
-Finishers finished_after(Database& db, BatchId batch, EndingId cursor, std::size_t limit);
+// The batch's jobs that ended after the cursor, in that order.
+std::vector<BatchEnding> finished_after(Database& db, BatchId batch, EndingId cursor, std::size_t limit);
 
 }  // namespace cordon::store

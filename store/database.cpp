@@ -1,7 +1,5 @@
 #include "store/database.hpp"
 
-#include <sqlite3.h>
-
 namespace cordon::store {
 namespace {
 
@@ -44,8 +42,6 @@ int configure_sqlite() {
 
 }  // namespace
 
-Query::~Query() { sqlite3_reset(statement_); }
-
 bool Query::step() {
   const int result = sqlite3_step(statement_);
   check(result);
@@ -68,11 +64,6 @@ void Query::get(int& column, std::string& text) {
   const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column));
   text = std::string_view(bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_, column++)));
 }
-
-void Query::bind_integer(std::int64_t value) { check(sqlite3_bind_int64(statement_, ++bound_, value)); }
-void Query::bind_null() { check(sqlite3_bind_null(statement_, ++bound_)); }
-std::int64_t Query::integer_at(int column) { return sqlite3_column_int64(statement_, column); }
-bool Query::is_null_at(int column) { return sqlite3_column_type(statement_, column) == SQLITE_NULL; }
 
 Database::Database(const std::filesystem::path& file, Access access) : connection_(nullptr, sqlite3_close) {
   [[maybe_unused]] static const int configured = configure_sqlite();
@@ -110,8 +101,5 @@ sqlite3_stmt* Database::prepare(const char* sql) {
     require_ok(connection_.get(), sqlite3_prepare_v2(connection_.get(), sql, -1, &statement, nullptr));
   return statement;
 }
-
-std::int64_t Database::total_changes() { return sqlite3_total_changes64(connection_.get()); }
-std::int64_t Database::changes() { return sqlite3_changes64(connection_.get()); }
 
 }  // namespace cordon::store

@@ -3,6 +3,8 @@
 // A struct binds as its members in order and is read from as many columns, so a struct and its SQL must agree in order.
 #pragma once
 
+#include <sqlite3.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -16,9 +18,6 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-
-struct sqlite3;
-struct sqlite3_stmt;
 
 namespace cordon::store {
 
@@ -43,7 +42,7 @@ class Query {
  public:
   explicit Query(sqlite3_stmt* statement) : statement_(statement) {}
   Query(Query&& other) noexcept : statement_(std::exchange(other.statement_, nullptr)) {}
-  ~Query();
+  ~Query() { sqlite3_reset(statement_); }
 
   bool step();
 
@@ -59,9 +58,9 @@ class Query {
   template <class T>
   void bind(const T& value) {
     if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
-      bind_integer(static_cast<std::int64_t>(value));
+      check(sqlite3_bind_int64(statement_, ++bound_, static_cast<std::int64_t>(value)));
     } else if constexpr (std::is_same_v<T, Duration>) {
-      bind_integer(value.count());
+      bind(value.count());
     } else if constexpr (std::is_same_v<T, Timestamp>) {
       bind(value.time_since_epoch());
     } else if constexpr (requires { value.has_value(); }) {
@@ -80,11 +79,11 @@ class Query {
   template <class T>
   void get(int& column, T& value) {
     if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
-      value = static_cast<T>(integer_at(column++));
+      value = static_cast<T>(sqlite3_column_int64(statement_, column++));
     } else if constexpr (std::is_same_v<T, Duration> || std::is_same_v<T, Timestamp>) {
-      value = T(Duration(integer_at(column++)));
+      value = T(Duration(sqlite3_column_int64(statement_, column++)));
     } else if constexpr (requires { value.has_value(); }) {
-      is_null_at(column) ? void(++column) : get(column, value.emplace());
+      sqlite3_column_type(statement_, column) == SQLITE_NULL ? void(++column) : get(column, value.emplace());
     } else if constexpr (requires { value.begin(); }) {
       for (auto& each : value) get(column, each);
     } else {
@@ -94,10 +93,7 @@ class Query {
   void get(int& column, std::string& text);
 
   void check(int result);
-  void bind_integer(std::int64_t value);
-  void bind_null();
-  std::int64_t integer_at(int column);
-  bool is_null_at(int column);
+  void bind_null() { check(sqlite3_bind_null(statement_, ++bound_)); }
 
   sqlite3_stmt* statement_;
   int bound_ = 0;
@@ -122,7 +118,7 @@ class Database {
   template <class... Args>
   std::int64_t run(const char* sql, const Args&... args) {
     for (auto statement = query(sql, args...); statement.step();) continue;
-    return changes();
+    return sqlite3_changes64(handle());
   }
 
   template <class T, class... Args>
@@ -145,7 +141,7 @@ class Database {
   }
 
   sqlite3* handle() { return connection_.get(); }
-  std::int64_t total_changes();
+  std::int64_t total_changes() { return sqlite3_total_changes64(handle()); }
   // Runs one or more statements, without caching them.
   void execute(const std::string& sql);
   // Does nothing if SQLite has already ended the transaction.
@@ -155,7 +151,6 @@ class Database {
 
  private:
   sqlite3_stmt* prepare(const char* sql);
-  std::int64_t changes();
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;

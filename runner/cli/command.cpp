@@ -1,7 +1,6 @@
 #include "runner/cli/command.hpp"
 
 #include "base/version.hpp"
-#include "runner/cli/program.hpp"
 #include "runner/protocol/job_spec.hpp"
 
 namespace cordon::cli {
@@ -26,8 +25,6 @@ Options common_options() {
 }
 
 Option json_option(std::string help) { return {.name = "json", .help = std::move(help)}; }
-
-Options Command::all_options() const { return cordon_program.options_of(*this); }
 
 std::span<const std::string> Invocation::values(std::string_view option) const {
   const auto found = options.find(option);

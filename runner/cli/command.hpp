@@ -77,9 +77,6 @@ struct Command {
   Options (*options)() = nullptr;
   // Returns the exit status, or throws an Error. It prints through runner/client/console.hpp.
   int (*run)(const Invocation&) = nullptr;
-
-  // The command's own options, and the common ones.
-  [[nodiscard]] Options all_options() const;
 };
 
 // Every command, in the order of the help.

@@ -14,6 +14,7 @@ struct Program {
   // The common options must include --help.
   Options (*common_options)() = nullptr;
 
+  // The command's own options, and the common ones.
   [[nodiscard]] Options options_of(const Command& command) const;
 };
 

@@ -105,4 +105,9 @@ std::string cell(const json::object& object, std::string_view field) {
   return text.empty() ? "-" : text;
 }
 
+std::string percentiles(const json::object& status, std::string_view field) {
+  const auto time = [&](std::string_view share) { return cell({{"_ms", status.at(field).at(share)}}, "_ms"); };
+  return fmt::format("p50 {}, p95 {}, p99 {}", time("p50"), time("p95"), time("p99"));
+}
+
 }  // namespace cordon::cli

@@ -21,6 +21,8 @@ class Table {
 // A field of an answer as a cell: "-" if it is absent, null or empty. Fields named *_ms are durations and *_bytes
 // sizes; times are local, to the second.
 std::string cell(const json::object& object, std::string_view field);
+// "p50 1ms, p95 4ms, p99 9ms", from that field of the status.
+std::string percentiles(const json::object& status, std::string_view field);
 // A number or string as it is, a list joined by commas, an object as K=V. Empty for null.
 std::string plain_text(const json::value& value);
 

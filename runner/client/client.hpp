@@ -37,6 +37,10 @@ class Client {
 
   // A client with its own connection, for another thread.
   [[nodiscard]] Client another() const;
+  // A new client that fails at once where this one would wait for the supervisor.
+  [[nodiscard]] Client without_reconnecting() const {
+    return Client({options_.socket, options_.tenant, 0s, options_.stop});
+  }
   void set_stop(const StopFlag* stop) { options_.stop = stop; }
   // Throws Stopped if the stop flag is raised.
   void check_stop() const;

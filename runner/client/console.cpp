@@ -52,22 +52,18 @@ struct Streams {
   [[nodiscard]] bool mid_line() const { return stderr_mid_line || (stdout_mid_line && ::isatty(STDOUT_FILENO) != 0); }
 };
 
-Streams& streams() {
-  static Streams instance;
-  return instance;
-}
+Streams streams;
 
 }  // namespace
 
 void out(std::string_view bytes) {
-  auto& state = streams();
-  const std::lock_guard lock(state.mutex);
-  if (state.pending.size() + bytes.size() < buffer_size) {
-    state.pending += bytes;
+  const std::lock_guard lock(streams.mutex);
+  if (streams.pending.size() + bytes.size() < buffer_size) {
+    streams.pending += bytes;
     return;
   }
-  state.flush();
-  state.emit(STDOUT_FILENO, bytes);
+  streams.flush();
+  streams.emit(STDOUT_FILENO, bytes);
 }
 
 void out_line(std::string_view text) {
@@ -76,45 +72,43 @@ void out_line(std::string_view text) {
 }
 
 void flush() {
-  const std::lock_guard lock(streams().mutex);
-  streams().flush();
+  const std::lock_guard lock(streams.mutex);
+  streams.flush();
 }
 
 void err(std::string_view bytes) {
-  const std::lock_guard lock(streams().mutex);
-  streams().flush();
-  streams().emit(STDERR_FILENO, bytes);
+  const std::lock_guard lock(streams.mutex);
+  streams.flush();
+  streams.emit(STDERR_FILENO, bytes);
 }
 
 void notice(std::string_view text) {
-  auto& state = streams();
-  const std::lock_guard lock(state.mutex);
-  const auto before = state.pending;
+  const std::lock_guard lock(streams.mutex);
+  const auto before = streams.pending;
   try {
-    state.flush();
+    streams.flush();
   } catch (const std::exception&) {
     // The next flush meets the failure again, and reports it.
-    state.pending = before;
+    streams.pending = before;
   }
   try {
-    state.emit(STDERR_FILENO,
-               fmt::format("{}{}: {}\n", state.mid_line() ? "\n" : "", program_invocation_short_name, printable(text)));
-    state.stdout_mid_line = false;
+    streams.emit(STDERR_FILENO, fmt::format("{}{}: {}\n", streams.mid_line() ? "\n" : "", program_invocation_short_name,
+                                            printable(text)));
+    streams.stdout_mid_line = false;
   } catch (const std::exception&) {
     // ignored: there is nowhere left to say it.
   }
 }
 
 void status_line(std::string_view text) {
-  auto& state = streams();
-  const std::lock_guard lock(state.mutex);
-  state.flush();
-  if (text.empty() && !state.status_shown) return;
+  const std::lock_guard lock(streams.mutex);
+  streams.flush();
+  if (text.empty() && !streams.status_shown) return;
   // The status line would overwrite a job's unfinished line.
-  if (state.mid_line()) state.emit(STDERR_FILENO, "\n");
-  state.stdout_mid_line = false;
+  if (streams.mid_line()) streams.emit(STDERR_FILENO, "\n");
+  streams.stdout_mid_line = false;
   Streams::write(STDERR_FILENO, fmt::format("{}{}", erase_line, text));
-  state.status_shown = !text.empty();
+  streams.status_shown = !text.empty();
 }
 
 std::size_t width(int fd) {

@@ -4,7 +4,6 @@
 
 #include "runner/client/selection.hpp"
 #include "runner/client/uploader.hpp"
-#include "runner/protocol/api_limits.hpp"
 #include "runner/protocol/frames.hpp"
 
 namespace cordon::client {
@@ -86,13 +85,6 @@ JobId find_job(Client& client, const JobRef& job) {
   list_jobs(client, {.key = key}, [&](std::string_view record) { found = parse_record(record).id; });
   if (!found) throw error(Code::not_found, "no job has the key {}", quoted(key));
   return *found;
-}
-
-Record await_job(Client& client, JobId id) {
-  for (;;) {
-    auto record = parse_record(client.call({.target = fmt::format("/v1/jobs/{}?wait={}", number(id), max_wait / 1s)}));
-    if (is_finished(record.state)) return record;
-  }
 }
 
 bool inherits(Client& client, std::span<const JobRef> after, std::string_view name) {

@@ -20,8 +20,6 @@ void upload_and_submit(Client& client, const JobDraft& job, WhenFull when_full,
 Record get_job(Client& client, JobId id);
 // An id as it is, or the job with that key.
 JobId find_job(Client& client, const JobRef& job);
-// The record, once the job has ended.
-Record await_job(Client& client, JobId id);
 
 // Whether one of the jobs has ended with this output, which a job that comes after it will get.
 bool inherits(Client& client, std::span<const JobRef> after, std::string_view name);

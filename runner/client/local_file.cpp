@@ -66,7 +66,7 @@ std::shared_ptr<LocalFile> LocalFile::from_descriptor(int fd, std::string name, 
   const bool in_place = has_true_size(status);
   Fd held = in_place ? Fd(checked(::fcntl(fd, F_DUPFD_CLOEXEC, 0), "dup")) : spool(fd, name, stop);
   if (!held) return nullptr;
-  checked(::fstat(held.get(), &status), "fstat");
+  status = status_of(held);
   auto file = std::make_shared<LocalFile>(std::move(name), status);
   if (in_place) {
     file->offset_ = {std::min(::lseek(fd, 0, SEEK_CUR), status.st_size)};

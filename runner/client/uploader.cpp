@@ -54,11 +54,8 @@ void Uploader::send_small(Client& client, std::span<LocalFile* const> files, std
 void Uploader::send_large(Client& client, LocalFile& file) {
   json::object answer;
   file.read_with([&](FileRange range) {
-    try {
-      answer = client.call_json({.method = "POST", .target = "/v1/files?once=true", .file = range});
-    } catch (const Error& failure) {
-      throw failure.within("cannot upload " + quoted(file.path()));
-    }
+    const Request post{.method = "POST", .target = "/v1/files?once=true", .file = range};
+    answer = in_context("cannot upload " + quoted(file.path()), [&] { return client.call_json(post); });
   });
   file.set_id(text_of(answer, "file"));
   sent_.insert(file.id());

@@ -104,12 +104,10 @@ void warn_of_servers(BrokerOptions login, std::int64_t replicas) {
     login.password = variable("NATS_SYSTEM_PASSWORD");
     login.token.clear();
   }
-  try {
+  in_context("checking the servers", [&] {
     Broker broker(login, operator_inbox);
     for (const auto& warning : check_servers(broker, account, replicas)) console::notice(warning);
-  } catch (const Error& failure) {
-    throw failure.within("checking the servers");
-  }
+  });
 }
 
 int set_up_fleet(const Invocation& call) {

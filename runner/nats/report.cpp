@@ -1,5 +1,7 @@
 #include "runner/nats/report.hpp"
 
+#include <fmt/ranges.h>
+
 #include "base/text.hpp"
 
 namespace cordon::nats {
@@ -7,10 +9,7 @@ namespace {
 
 Error omission(const FleetResult& result, JobId on_host) {
   constexpr std::size_t max_named = 5;
-  std::string names;
-  for (std::size_t i = 0; i < std::min(result.omitted.size(), max_named); ++i) {
-    names.append(i > 0 ? ", " : "").append(result.omitted[i]);
-  }
+  auto names = fmt::to_string(fmt::join(result.omitted | std::views::take(max_named), ", "));
   if (result.omitted.size() > max_named) names += fmt::format(" and {} more", result.omitted.size() - max_named);
   return error(Code::too_large, "job {}: {} did not fit in a message; host {} has it as job {}",
                number(result.record.id), names, quoted(result.host), number(on_host));

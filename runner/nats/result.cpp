@@ -1,6 +1,5 @@
 #include "runner/nats/result.hpp"
 
-#include <algorithm>
 #include <set>
 
 #include <boost/json/monotonic_resource.hpp>

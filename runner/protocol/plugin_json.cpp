@@ -58,14 +58,14 @@ void add_manifest(JsonObject& object, const plugins::Manifest& manifest) {
 JsonObject plugin_json(std::string_view name, const plugins::Entry& entry) {
   JsonObject object{{"name", name}, {"folder", entry.folder}};
   if (!entry.plugin) return object.add({{"state", "broken"}, {"problem", entry.problem}, {"version", nullptr}});
-  const auto missing = plugins::missing_programs(entry.plugin->manifest());
+  const auto missing = plugins::missing_programs(entry.plugin->manifest);
   const auto problem = missing.empty() ? "" : fmt::format("needs {}, which is not installed", missing.front());
   object.add({{"state", missing.empty() ? "ready" : "incomplete"},
               {"problem", unless_empty(problem)},
               {"version", entry.plugin->version()},
               {"missing_programs", missing},
               {"warnings", entry.warnings}});
-  add_manifest(object, entry.plugin->manifest());
+  add_manifest(object, entry.plugin->manifest);
   return object;
 }
 

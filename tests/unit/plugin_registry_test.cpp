@@ -50,7 +50,7 @@ TEST_CASE_METHOD(Installation, "a broken plugin disables only itself", "[plugins
   std::filesystem::create_symlink("nowhere", root / "plugins/dangling");
 
   const auto registry = load();
-  CHECK(registry->find("echo")->name() == "echo");
+  CHECK(registry->find("echo")->name == "echo");
   CHECK_THROWS_WITH(registry->find("typo"), has((root / "plugins/typo/plugin.toml:2: residnet").string()));
   CHECK_THROWS_WITH(registry->find("bad name"), has("cannot name a plugin"));
   CHECK_THROWS_WITH(registry->find("pipe"), has(R"("fifo" is not a file)"));

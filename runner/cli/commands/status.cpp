@@ -43,16 +43,6 @@ std::string describe_mode(const json::object& status) {
   return mode.empty() ? "taking and running jobs" : mode + " until `cordon resume`";
 }
 
-std::string describe_percentiles(const json::value& percentiles) {
-  std::string text;
-  if (!percentiles.is_object()) return "-";
-  for (const auto& each : percentiles.get_object()) {
-    const auto time = cell({{"time_ms", each.value()}}, "time_ms");
-    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", std::string_view(each.key()), time);
-  }
-  return text;
-}
-
 void print_status(const json::object& status) {
   Table table;
   table.add({"Service", describe_mode(status)});
@@ -61,8 +51,8 @@ void print_status(const json::object& status) {
                                  cell(status, "running"), cell(status, "succeeded"), cell(status, "failed"),
                                  cell(status, "cancelled"))});
   if (status.at("queued") != 0) table.add({"Oldest wait", cell(status, "oldest_wait_ms")});
-  table.add({"Wait time", describe_percentiles(status.at("wait_ms"))});
-  table.add({"Run time", describe_percentiles(status.at("run_ms"))});
+  table.add({"Wait time", percentiles(status, "wait_ms")});
+  table.add({"Run time", percentiles(status, "run_ms")});
   table.print(true);
   print_section(status.at("pools"), {{"POOL", "name"}, {"WORKERS", "workers"}, {"QUEUED", "queued", "capacity"}});
   print_section(status.at("tenants"), {{"TENANT", "name"},
@@ -142,9 +132,7 @@ int restart_service(const Invocation& call) {
   call.client().call({.method = "POST", .target = "/v1/restart", .repeatable = false, .timeout = timeout});
   try {
     // The old supervisor accepts no more connections, so this one is answered by the new.
-    auto options = call.client().options();
-    options.reconnect = 0s;
-    const auto status = client::Client(options).call_json({.target = "/v1/status", .timeout = timeout});
+    const auto status = call.client().without_reconnecting().call_json({.target = "/v1/status", .timeout = timeout});
     console::out_line(call.has("json") ? json::serialize(status)
                                        : fmt::format("restarted; version {} is running", cell(status, "version")));
     return 0;

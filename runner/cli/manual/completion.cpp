@@ -1,8 +1,8 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "base/outcome.hpp"
-#include "runner/cli/command.hpp"
 #include "runner/cli/manual/generators.hpp"
+#include "runner/cli/program.hpp"
 #include "runner/client/console.hpp"
 
 namespace cordon::manual {
@@ -74,7 +74,7 @@ std::string bash_tables() {
   for (const auto* command : cli::commands()) {
     names += fmt::format(" '{}'", command->name);
     cases.insert(0, fmt::format("    '{}') options=({} ) operands='{}' ;;\n", command->name,
-                                bash_options(command->all_options()), operand_completion(*command)));
+                                bash_options(cli::cordon_program.options_of(*command)), operand_completion(*command)));
   }
   return fmt::format("  commands=({} )\n  case $1 in\n{}  esac\n", names, cases);
 }
@@ -84,8 +84,9 @@ std::string zsh_tables() {
   auto cases = fmt::format("    *) specs=({} --version) operands=subcommand ;;\n", zsh_specs(cli::common_options()));
   for (const auto* command : cli::commands()) {
     names += fmt::format("    {}\n", console::shell_word(fmt::format("{}:{}", command->name, command->summary)));
-    cases.insert(0, fmt::format("    '{}') specs=({}) operands='{}' ;;\n", command->name,
-                                zsh_specs(command->all_options()), zsh_action(operand_completion(*command))));
+    cases.insert(
+        0, fmt::format("    '{}') specs=({}) operands='{}' ;;\n", command->name,
+                       zsh_specs(cli::cordon_program.options_of(*command)), zsh_action(operand_completion(*command))));
   }
   return fmt::format("  summaries=(\n{}  )\n  case $1 in\n{}  esac\n", names, cases);
 }

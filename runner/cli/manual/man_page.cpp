@@ -4,8 +4,8 @@
 #include <boost/algorithm/string/case_conv.hpp>
 
 #include "base/text.hpp"
-#include "runner/cli/command.hpp"
 #include "runner/cli/manual/generators.hpp"
+#include "runner/cli/program.hpp"
 
 namespace cordon::manual {
 namespace {
@@ -35,7 +35,7 @@ struct OptionGroup {
 
 std::vector<OptionGroup> option_groups(const cli::Command& command) {
   std::vector<OptionGroup> groups;
-  for (const auto& option : command.all_options()) {
+  for (const auto& option : cli::cordon_program.options_of(command)) {
     if (groups.empty() || groups.back().heading != option.group) groups.push_back({option.group});
     groups.back().entries += option_entry(option);
   }

@@ -148,11 +148,6 @@ std::vector<std::size_t> share_rows(const std::vector<std::size_t>& wanted, std:
   return given;
 }
 
-std::string percentiles(const json::object& status, std::string_view field) {
-  const auto time = [&](std::string_view share) { return cell({{"_ms", status.at(field).at(share)}}, "_ms"); };
-  return fmt::format("p50 {}, p95 {}, p99 {}", time("p50"), time("p95"), time("p99"));
-}
-
 }  // namespace
 
 void Dashboard::update(json::object status) {
@@ -210,9 +205,9 @@ std::vector<Line> Dashboard::lines(ScreenSize size) const {
   std::vector<Line> lines{title(),
                           {wide(fmt::format("Jobs    {}, {}, {}, {}, {}", count("queued"), count("running"),
                                             count("succeeded"), count("failed"), count("cancelled")))},
-                          {wide(fmt::format("Wait    {}; oldest now {}", percentiles(status_, "wait_ms"),
+                          {wide(fmt::format("Wait    {}; oldest now {}", cli::percentiles(status_, "wait_ms"),
                                             cell(status_, "oldest_wait_ms")))},
-                          {wide("Run     " + percentiles(status_, "run_ms"))},
+                          {wide("Run     " + cli::percentiles(status_, "run_ms"))},
                           chart("Jobs/s", &Sample::jobs_a_second, size.columns),
                           chart("Queue", &Sample::queued, size.columns)};
 

@@ -115,9 +115,8 @@ void examine_plugins(const json::object& listing, Findings& findings) {
 }  // namespace
 
 SupervisorProcess examine_service(const cli::Invocation& call, Findings& findings) {
-  auto options = call.client().options();
-  options.reconnect = 0s;
-  client::Client client(options);
+  auto client = call.client().without_reconnecting();
+  const auto& options = client.options();
   const std::string look_at_log = has_service_unit() ? "`journalctl -u cordon` says why" : "its log says why";
   try {
     client.connect();

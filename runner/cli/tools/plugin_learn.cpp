@@ -43,7 +43,8 @@ client::JobDraft draft_trial(const std::filesystem::path& folder, const TextMap&
 client::Record run_trial(client::Client& client, const client::JobDraft& job) {
   const auto id = client::submit_job(client, job, client::WhenFull::wait).id;
   try {
-    return client::await_job(client, id);
+    client::count_jobs(client, {.ids = {id}}, std::chrono::years(100));
+    return client::get_job(client, id);
   } catch (const client::Stopped&) {
     client.set_stop(nullptr);
     client::act_on_jobs(client, client::Action::cancel, {.ids = {id}});

@@ -14,22 +14,17 @@ namespace {
 
 constexpr ScreenSize page_size{120, 1000};
 
-std::string ask_status(client::Client& client, Duration timeout) {
-  return boost::trim_copy(client.call({.target = "/v1/status", .timeout = timeout}));
-}
-
-json::object status_object(std::string_view text) { return parse_json(text).as_object(); }
-
 void print_pages(const cli::Invocation& call, Duration interval) {
   const auto* stop = &client::stop_on_signals();
   auto client = call.client(stop);
   std::optional<Dashboard> dashboard;
   for (auto left = call.positive_number("count").value_or(1);; client::sleep_for(interval, stop)) {
-    const auto status = ask_status(client, 30s);
+    const auto status = boost::trim_copy(client.call({.target = "/v1/status", .timeout = 30s}));
     if (call.has("json")) {
       console::out_line(status);
     } else {
-      dashboard ? dashboard->update(status_object(status)) : void(dashboard.emplace(status_object(status)));
+      const auto fields = parse_json(status).as_object();
+      dashboard ? dashboard->update(fields) : void(dashboard.emplace(fields));
       for (const auto& line : dashboard->lines(page_size)) {
         console::out_line(boost::trim_right_copy(boost::nowide::narrow(line.text)));
       }
@@ -44,11 +39,9 @@ void show_live(const cli::Invocation& call, Duration interval) {
   // The handlers are set before the screen opens, since ncurses takes the signals that nobody handles.
   const auto& stop = client::stop_on_signals();
   auto first = call.client(&stop);
-  Dashboard dashboard(status_object(ask_status(first, 30s)));
+  Dashboard dashboard(first.call_json({.target = "/v1/status", .timeout = 30s}));
   // Keys are not read during a request, so the request gives up soon.
-  auto options = first.options();
-  options.reconnect = 0s;
-  client::Client client(options);
+  auto client = first.without_reconnecting();
 
   Screen screen;
   for (auto next = steady_now() + interval;;) {
@@ -56,7 +49,7 @@ void show_live(const cli::Invocation& call, Duration interval) {
     if (!screen.wait(next, stop)) return;
     if (steady_now() < next) continue;
     try {
-      dashboard.update(status_object(ask_status(client, 2s)));
+      dashboard.update(client.call_json({.target = "/v1/status", .timeout = 2s}));
     } catch (const Error& failure) {
       dashboard.lose_contact(failure.code == Code::no_supervisor ? "no supervisor answers; trying again"
                                                                  : failure.what());

@@ -15,35 +15,25 @@ bool all_empty(std::span<const std::string> cells) {
   return std::ranges::all_of(cells, [](const auto& cell) { return cell.empty(); });
 }
 
-class CsvParser {
- public:
-  explicit CsvParser(char separator) {
-    ::csv_init(&parser_, 0);
-    ::csv_set_delim(&parser_, static_cast<unsigned char>(separator));
-    // Spaces around a cell that has no quotes are dropped; tabs may be separators.
-    ::csv_set_space_func(&parser_, [](unsigned char letter) { return int{letter == ' '}; });
-  }
-  CsvParser(const CsvParser&) = delete;
-  CsvParser& operator=(const CsvParser&) = delete;
-  ~CsvParser() { ::csv_free(&parser_); }
-
-  // Adds the cells of a row's text, whose quotes should be closed.
-  void feed(std::string_view line, Row& row) {
-    row_ = &row;
-    const auto on_cell = [](void* bytes, std::size_t size, void* self) {
-      static_cast<CsvParser*>(self)->row_->emplace_back(std::string_view(static_cast<const char*>(bytes), size));
-    };
-    for (const auto text : {line, std::string_view("\n")}) {
-      if (::csv_parse(&parser_, text.data(), text.size(), on_cell, nullptr, this) != text.size()) {
-        throw Error(Code::internal, ::csv_strerror(::csv_error(&parser_)));
-      }
+// The cells of a row's text, whose quotes should be closed.
+Row parse_row(std::string_view line, char separator) {
+  csv_parser parser{};
+  ::csv_init(&parser, 0);
+  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owned(&parser, ::csv_free);
+  ::csv_set_delim(&parser, static_cast<unsigned char>(separator));
+  // Spaces around a cell that has no quotes are dropped; tabs may be separators.
+  ::csv_set_space_func(&parser, [](unsigned char letter) { return int{letter == ' '}; });
+  const auto on_cell = [](void* bytes, std::size_t size, void* cells) {
+    static_cast<Row*>(cells)->emplace_back(std::string_view(static_cast<const char*>(bytes), size));
+  };
+  Row row;
+  for (const auto text : {line, std::string_view("\n")}) {
+    if (::csv_parse(&parser, text.data(), text.size(), on_cell, nullptr, &row) != text.size()) {
+      throw Error(Code::internal, ::csv_strerror(::csv_error(&parser)));
     }
   }
-
- private:
-  csv_parser parser_{};
-  Row* row_ = nullptr;
-};
+  return row;
+}
 
 enum class LineEnd { ends_row, in_quotes, text_after_quote };
 
@@ -71,19 +61,14 @@ LineEnd scan_quotes(std::string_view line, char separator, bool starts_in_quotes
 
 // Empty cells at the end do not count.
 std::size_t count_cells(std::string_view line, char separator) {
-  Row row;
-  CsvParser(separator).feed(line, row);
+  auto row = parse_row(line, separator);
   while (!row.empty() && row.back().empty()) row.pop_back();
   return row.size();
 }
 
 // The separator that gives the header the most cells. On a tie, a comma is the likeliest to be part of a name.
 char separator_of(std::string_view header) {
-  const auto cells = [&](char separator) {
-    Row row;
-    CsvParser(separator).feed(header, row);
-    return row.size();
-  };
+  const auto cells = [&](char separator) { return parse_row(header, separator).size(); };
   const char best = std::ranges::max(std::string_view("\t;,|"), {}, cells);
   return cells(best) > 1 ? best : ',';
 }
@@ -100,7 +85,7 @@ class CsvItems final : public ItemSource {
       const auto first = lines_.next_filled();
       if (!first) return false;
       item.line = lines_.line();
-      read_row(*first, item.values);
+      item.values = read_row(*first);
     } while (all_empty(item.values));
     const std::span cells(item.values);
     if (cells.size() < columns_.size() || !all_empty(cells.subspan(columns_.size()))) {
@@ -144,9 +129,8 @@ class CsvItems final : public ItemSource {
         continue;
       }
       if (!separator_) separator_ = separator_of(*first);
-      parser_.emplace(*separator_);
       header_line_ = lines_.line();
-      read_row(*first, columns_);
+      columns_ = read_row(*first);
     }
     while (columns_.back().empty()) columns_.pop_back();
     title_ = find_title();
@@ -172,9 +156,8 @@ class CsvItems final : public ItemSource {
     return std::nullopt;
   }
 
-  void read_row(std::string_view first, Row& row) {
+  Row read_row(std::string_view first) {
     const auto start = lines_.line();
-    row.clear();
     std::string whole;
     for (std::optional text = first;;) {
       const auto end = scan_quotes(*text, *separator_, lines_.line() != start);
@@ -184,7 +167,7 @@ class CsvItems final : public ItemSource {
                     place(lines_.line()), lines_.line() == start ? "" : fmt::format(" in the row from line {}", start));
       }
       whole += *text;
-      if (end == LineEnd::ends_row) return parser_->feed(whole, row);
+      if (end == LineEnd::ends_row) return parse_row(whole, *separator_);
       text = lines_.next();
       if (!text || size_of(whole) > max_job_size)
         throw error(Code::invalid, "{}: a quote is never closed", place(start));
@@ -196,7 +179,6 @@ class CsvItems final : public ItemSource {
   std::optional<char> separator_;
   // The user or the file has named the separator.
   bool separator_is_known_;
-  std::optional<CsvParser> parser_;
   Row columns_;
   std::size_t header_line_ = 0;
   std::size_t rows_ = 0;

@@ -7,7 +7,6 @@
 #include "runner/client/batch/dependency_order.hpp"
 #include "runner/client/batch/job_source.hpp"
 #include "runner/client/jobs.hpp"
-#include "runner/protocol/job_fields.hpp"
 
 namespace cordon::batch {
 namespace {
@@ -224,13 +223,7 @@ class JsonJobs final : public JobSource {
     lines.rewind();
     try {
       while (const auto text = lines.next_filled()) {
-        const auto job = [&] {
-          try {
-            return parse_line(*text);
-          } catch (const Error& failure) {
-            throw failure.within(place(lines.line()));
-          }
-        }();
+        const auto job = in_context(place(lines.line()), [&] { return parse_line(*text); });
         if (job.is_object()) keys.claim(fingerprint(text_of(job.get_object(), "key")), 1);
       }
     } catch (Error& failure) {

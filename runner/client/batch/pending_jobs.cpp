@@ -1,6 +1,7 @@
 #include "runner/client/batch/pending_jobs.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 namespace cordon::batch {
@@ -84,10 +85,8 @@ std::vector<PendingJobs::Entry> PendingJobs::take(JobId id) {
 
 std::vector<JobId> PendingJobs::pending_ids() {
   const std::lock_guard lock(mutex_);
-  std::vector<JobId> ids;
-  ids.reserve(pending_.size());
-  for (const auto& [id, entry] : pending_) ids.push_back(id);
-  return ids;
+  const auto ids = std::views::keys(pending_);
+  return {ids.begin(), ids.end()};
 }
 
 void PendingJobs::note_progress(std::size_t held, std::size_t running) {

@@ -45,10 +45,6 @@ void Printer::hold(Held& held, const client::Record& record) {
 void Printer::skip(std::size_t index) {
   if (!options_.keep_order) return;
   held_[index] = {};
-  print_those_due();
-}
-
-void Printer::print_those_due() {
   for (; !held_.empty() && held_.begin()->first == next_index_; ++next_index_) print_first_held();
 }
 

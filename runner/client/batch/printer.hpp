@@ -46,7 +46,6 @@ class Printer {
   void hold(Held& held, const client::Record& record);
   void reload_first_held();
   void print_first_held();
-  void print_those_due();
   void note_lost(JobId id, const Error& failure);
 
   client::Client& client_;

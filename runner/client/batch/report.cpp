@@ -25,7 +25,7 @@ void Report::print_summary(std::string_view subject) const {
 }
 
 int Report::exit_status() const {
-  if (!summary.all_succeeded()) return 1;
+  if (summary.counts()[State::succeeded] < summary.counts().total()) return 1;
   if (first_loss_) return info(*first_loss_).exit_status;
   return printer.lost_output() ? info(Code::removed).exit_status : 0;
 }

@@ -215,11 +215,9 @@ class BatchRun {
   // A closing notice is not worth waiting for a supervisor that has gone.
   template <class Question>
   [[nodiscard]] std::optional<std::invoke_result_t<Question, client::Client&>> ask_briefly(Question question) const {
-    auto brief = client_.options();
-    brief.stop = nullptr;
-    brief.reconnect = 0s;
+    auto client = client_.without_reconnecting();
+    client.set_stop(nullptr);
     try {
-      client::Client client(brief);
       return question(client);
     } catch (const Error&) {
       return std::nullopt;

@@ -18,7 +18,6 @@ class Summary {
   [[nodiscard]] const Counts& counts() const { return counts_; }
   [[nodiscard]] std::int64_t skipped() const { return skipped_; }
   [[nodiscard]] Duration elapsed() const { return steady_now() - start_; }
-  [[nodiscard]] bool all_succeeded() const { return counts_[State::succeeded] == counts_.total(); }
 
   // Prints to stderr. The subject is like `batch "thumbs"`.
   void print(std::string_view subject) const;

@@ -152,13 +152,7 @@ class TemplatedJobs final : public JobSource {
     if (replace_) spec.replace = replace_->expand(item_);
     if (key_) spec.key = key_->expand(item_);
 
-    const auto check = [](std::string_view field, auto rule, auto& value) {
-      try {
-        rule(value);
-      } catch (const Error& failure) {
-        throw failure.within(field);
-      }
-    };
+    const auto check = [](std::string_view field, auto rule, auto& value) { in_context(field, [&] { rule(value); }); };
     if (!command_.empty()) check("command", checks::command, spec.command);
     if (key_) check("--key", checks::key, spec.key);
     if (replace_) check("--replace", checks::key, spec.replace);

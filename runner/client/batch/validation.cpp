@@ -17,7 +17,10 @@ class ConfigurationCheck {
 
   void add(const SourceJob& job) {
     const auto& spec = job.draft.spec;
-    for (const auto& batch : spec.after_batch) check_batch_exists(batch);
+    for (const auto& batch : spec.after_batch) {
+      if (seen_.increment(client::fingerprint("batch " + batch)) > 1) continue;
+      in_context("after_batch", [&] { client::get_batch(supervisor_, batch); });
+    }
     const bool has_inputs = !job.draft.inputs.empty() || !spec.inputs.empty() || !spec.after.empty();
     const auto judged = [](auto& of) {
       return std::tie(of.plugin, of.params, of.limits, of.mounts, of.network, of.pool, of.learn);
@@ -55,15 +58,6 @@ class ConfigurationCheck {
   }
 
  private:
-  void check_batch_exists(const std::string& name) {
-    if (seen_.increment(client::fingerprint("batch " + name)) > 1) return;
-    try {
-      client::get_batch(supervisor_, name);
-    } catch (const Error& failure) {
-      throw failure.within("after_batch");
-    }
-  }
-
   const JobSource& source_;
   client::Client& supervisor_;
   bool has_kind_ = false;

@@ -1,9 +1,10 @@
 // A copy of the database as of one moment, and the spool files that it names, as a tar archive.
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <tar.h>
 
 #include <numeric>
+
+#include <boost/scope_exit.hpp>
 
 #include "runner/server/api/handlers.hpp"
 #include "store/backup.hpp"
@@ -44,28 +45,15 @@ std::string tar_header(const std::string& name, Bytes size) {
 Task<> send_member(Request& request, const std::filesystem::path& path, const std::string& name) {
   HelperThreads& threads = request.storage.files();
   Fd file;
-  struct stat status{};
+  Bytes size;
   co_await threads.run([&](store::Database&) {
     file = open_file(path, O_RDONLY);
-    checked(::fstat(file.get(), &status), "fstat");
+    size = {status_of(file).st_size};
   });
-  const Bytes size{status.st_size};
   request.connection.write(tar_header(name, size));
   co_await request.connection.write_file(threads, file, {}, size);
   request.connection.write(std::string((tar_block - size.size() % tar_block) % tar_block, '\0'));
 }
-
-class StagedCopy {
- public:
-  explicit StagedCopy(Storage& storage) : path(storage.stage("backup")), storage_(storage) {}
-  StagedCopy(const StagedCopy&) = delete;
-  ~StagedCopy() { storage_.discard(path); }
-
-  std::filesystem::path path;
-
- private:
-  Storage& storage_;
-};
 
 }  // namespace
 
@@ -79,14 +67,15 @@ Task<> get_backup(Request& request) {
   }
   Storage& storage = request.storage;
   const auto files_kept = request.supervisor.keep_files();
-  const StagedCopy copy(storage);
+  const std::filesystem::path copy = storage.stage("backup");
+  BOOST_SCOPE_EXIT_ALL(&) { storage.discard(copy); };
   std::vector<store::FileId> files;
-  co_await storage.files().run([&](store::Database& db) { files = store::copy_database(db, copy.path); });
+  co_await storage.files().run([&](store::Database& db) { files = store::copy_database(db, copy); });
 
   const store::StatePaths names;
   request.connection.begin(tar_type, std::nullopt);
   const std::string database = names.database();
-  co_await send_member(request, copy.path, database);
+  co_await send_member(request, copy, database);
   std::filesystem::path folder = names.spool();
   request.connection.write(tar_header(folder / "", {}));
   for (const auto file : files) {

@@ -70,9 +70,9 @@ void append_result(std::string& out, store::Database& db, const store::Record& r
 // Appends the jobs that ended after the cursor, and moves the cursor past them.
 void append_results(std::string& out, store::Database& db, store::BatchId batch, store::EndingId& cursor,
                     bool contents) {
-  const auto finishers = store::finished_after(db, batch, cursor, max_page_jobs);
+  const auto endings = store::finished_after(db, batch, cursor, max_page_jobs);
   store::RecordReader reader(db);
-  for (const auto& [ending, id] : finishers.jobs) {
+  for (const auto& [ending, id] : endings) {
     if (size_of(out) >= results_size) return;
     cursor = ending;
     auto job = store::find_job(db, id).value();
@@ -80,7 +80,7 @@ void append_results(std::string& out, store::Database& db, store::BatchId batch,
     if (job.progress.ending != ending || !is_finished(job.progress.state)) continue;
     append_result(out, db, reader.read(std::move(job)), contents);
   }
-  cursor = std::max(cursor, finishers.cursor);
+  if (endings.size() < max_page_jobs) cursor = std::max(cursor, store::load_service(db).last_ending);
 }
 
 }  // namespace

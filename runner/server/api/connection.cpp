@@ -33,7 +33,7 @@ Task<> Connection::read_head(Duration idle_timeout) {
   parser_.emplace();
   head_read_ = continue_sent_ = answer_begun_ = false;
   const auto until = steady_now() + std::min(progress_timeout, idle_timeout);
-  while (received_.empty() || !parse_received([&](std::string_view& in) { return parser_->parse_head(in); })) {
+  while (received_.empty() || !parser_->parse_head(received_)) {
     charge_buffers(0);
     co_await receive(until);
   }
@@ -58,10 +58,7 @@ Task<std::string> Connection::read_body() {
 
 Task<bool> Connection::read_some(std::string& out, Bytes wanted) {
   for (;;) {
-    parse_received([&](std::string_view& in) {
-      parser_->parse_body(in, out);
-      return true;
-    });
+    parser_->parse_body(received_, out);
     charge_buffers(out.capacity());
     if (parser_->done() || size_of(out) >= wanted) co_return !parser_->done();
     if (head().expects_continue && !std::exchange(continue_sent_, true)) {
@@ -219,13 +216,6 @@ Task<> Connection::receive(Instant until) {
   }
 }
 
-bool Connection::parse_received(const std::function<bool(std::string_view&)>& parse) {
-  std::string_view rest = received_;
-  const bool result = parse(rest);
-  received_.erase(0, received_.size() - rest.size());
-  return result;
-}
-
 void Connection::charge_buffers(std::size_t held) {
   const Bytes total = size_of(received_) + Bytes{static_cast<std::int64_t>(held)};
   if (buffers_.resize(std::max(total - own_buffer, Bytes{}).count)) return;
@@ -239,10 +229,7 @@ void Connection::write_head(int status, std::string_view type, std::optional<Byt
     // A body that nobody asked for is skipped, if all of it is here.
     std::string skipped;
     try {
-      parse_received([&](std::string_view& in) {
-        parser_->parse_body(in, skipped);
-        return true;
-      });
+      parser_->parse_body(received_, skipped);
     } catch (const Error&) {
       // ignored: the connection is closed after this answer
     }

@@ -67,7 +67,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool receive_in_place(std::string& body);
   // Throws request_timeout if nothing comes in time.
   Task<> receive(Instant until);
-  bool parse_received(const std::function<bool(std::string_view&)>& parse);
   void charge_buffers(std::size_t held);
   void write_head(int status, std::string_view type, std::optional<Bytes> size, std::string_view headers);
 

@@ -75,10 +75,6 @@ void Request::log_failure(const Error& failure) const {
 
 Task<> Request::refuse(const Error& failure) const {
   log_failure(failure);
-  return send_problem(connection, failure);
-}
-
-Task<> send_problem(Connection& connection, const Error& failure) {
   const auto seconds = std::max<std::int64_t>(std::chrono::ceil<std::chrono::seconds>(failure.retry_after).count(), 1);
   std::string headers;
   if (is_temporary(failure.code)) headers = fmt::format("Retry-After: {}\r\n", seconds);

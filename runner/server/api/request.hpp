@@ -56,10 +56,8 @@ struct Request {
   Task<> send_json(JsonObject answer, int status = 200) const;
   // Logs a fault, and counts and logs a refusal.
   void log_failure(const Error& failure) const;
+  // Answers with a problem document.
   Task<> refuse(const Error& failure) const;
 };
-
-// Answers with a problem document.
-Task<> send_problem(Connection& connection, const Error& failure);
 
 }  // namespace cordon::api

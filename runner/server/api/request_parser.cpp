@@ -26,16 +26,18 @@ class RequestParser::Beast : public http::basic_parser<true> {
     body_limit(std::numeric_limits<std::uint64_t>::max());
   }
 
-  void feed(std::string_view& in) {
+  std::size_t feed(std::string_view in) {
     Failure failure;
-    in.remove_prefix(put(boost::asio::const_buffer(in.data(), in.size()), failure));
+    const auto used = put(boost::asio::const_buffer(in.data(), in.size()), failure);
     // Beast bounds neither a chunk's own header nor the trailers.
-    if (failure == http::error::header_limit || (failure == http::error::need_more && size_of(in) > max_head_size)) {
+    if (failure == http::error::header_limit ||
+        (failure == http::error::need_more && size_of(in.substr(used)) > max_head_size)) {
       throw error(Code::too_large, "the request's headers are larger than {}", to_string(max_head_size));
     }
     if (failure && failure != http::error::need_more) {
       throw error(Code::malformed_request, "the request is not valid HTTP: {}", failure.message());
     }
+    return used;
   }
 
   RequestHead head;
@@ -103,8 +105,8 @@ void decode_target(RequestHead& head) {
 RequestParser::RequestParser() : parser_(std::make_unique<Beast>()) {}
 RequestParser::~RequestParser() = default;
 
-bool RequestParser::parse_head(std::string_view& in) {
-  parser_->feed(in);
+bool RequestParser::parse_head(std::string& in) {
+  in.erase(0, parser_->feed(in));
   if (!parser_->is_header_done()) return false;
   auto& head = parser_->head;
   head.keep_alive = parser_->keep_alive() && head.takes_chunks;
@@ -114,12 +116,12 @@ bool RequestParser::parse_head(std::string_view& in) {
   return true;
 }
 
-void RequestParser::parse_body(std::string_view& in, std::string& body) {
+void RequestParser::parse_body(std::string& in, std::string& body) {
   parser_->body = &body;
-  for (auto before = std::string_view::npos; !in.empty() && in.size() != before && !done();) {
-    before = in.size();
-    parser_->feed(in);
-  }
+  std::size_t used = 0;
+  for (std::size_t step = 1; step > 0 && used < in.size() && !done(); used += step)
+    step = parser_->feed(std::string_view(in).substr(used));
+  in.erase(0, used);
 }
 
 std::uint64_t RequestParser::plain_body_left() const { return parser_->content_length_remaining().value_or(0); }

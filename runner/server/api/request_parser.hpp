@@ -36,8 +36,8 @@ class RequestParser {
   ~RequestParser();
 
   // True once the head is whole.
-  bool parse_head(std::string_view& in);
-  void parse_body(std::string_view& in, std::string& body);
+  bool parse_head(std::string& in);
+  void parse_body(std::string& in, std::string& body);
   // What is left of a body that is not chunked. The caller may keep those bytes itself, and only show them here.
   [[nodiscard]] std::uint64_t plain_body_left() const;
   void skip_body(std::string_view in);

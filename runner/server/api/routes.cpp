@@ -10,10 +10,10 @@
 namespace cordon::api {
 namespace {
 
-std::vector<Route> make_routes() {
+const std::vector<Route>& routes() {
   using enum Route::Kind;
-  const std::string selection = "id key batch current label state all all_tenants";
-  return {
+  static const std::string selection = "id key batch current label state all all_tenants";
+  static const std::vector<Route> all{
       {"POST", "v1/jobs", submit_job, "stream hold waiting"},
       {"GET", "v1/status", get_status, "", service},
       {"POST", "v1/jobs/bulk", submit_jobs, "batch last check run source"},
@@ -48,10 +48,6 @@ std::vector<Route> make_routes() {
       {"GET", "v1/backup", get_backup, "", service},
       {"GET", "metrics", get_metrics, "", service},
   };
-}
-
-const std::vector<Route>& routes() {
-  static const auto all = make_routes();
   return all;
 }
 

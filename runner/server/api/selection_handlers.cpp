@@ -74,9 +74,10 @@ Task<bool> await_selection(Request& request, Selection selection, Instant until)
 }
 
 // One job is quick to act on, and is never kept waiting behind the user's other requests.
-Task<AsyncSemaphore::Pass> permit_for(Request& request, const Selection& selection) {
-  if (selection.ids.size() == 1 || !selection.key.empty()) co_return AsyncSemaphore::Pass(nullptr);
-  co_return co_await request.actions.enter();
+Task<Acted> run_action(Request& request, const Selection& selection, Task<Acted> action) {
+  if (selection.ids.size() == 1 || !selection.key.empty()) co_return co_await std::move(action);
+  const auto permit = co_await request.actions.enter();
+  co_return co_await std::move(action);
 }
 
 std::int64_t cancel_if_unstarted(store::Transaction& tx, JobId id) {
@@ -129,9 +130,9 @@ Task<> count_jobs(Request& request) {
 Task<> cancel_jobs(Request& request) {
   const auto selection = request.selection();
   if (request.query().flag("unstarted")) {
-    const auto permit = co_await permit_for(request, selection);
-    const auto acted = co_await request.supervisor.act(selection, store::Order::newest_first, store::Purpose::request,
-                                                       cancel_if_unstarted);
+    auto cancel =
+        request.supervisor.act(selection, store::Order::newest_first, store::Purpose::request, cancel_if_unstarted);
+    const auto acted = co_await run_action(request, selection, std::move(cancel));
     co_return co_await send_acted(request, acted);
   }
   // A batch that is cancelled whole is closed first, so that its client can add nothing behind the cancellation.
@@ -146,11 +147,7 @@ Task<> cancel_jobs(Request& request) {
         },
         store::Purpose::making_room);
   }
-  Acted acted;
-  {
-    const auto permit = co_await permit_for(request, selection);
-    acted = co_await request.supervisor.cancel(selection, "cancelled");
-  }
+  const auto acted = co_await run_action(request, selection, request.supervisor.cancel(selection, "cancelled"));
   co_await send_acted(request, acted);
 }
 
@@ -175,11 +172,8 @@ Task<> retry_jobs(Request& request) {
     store::charge_submission(account, quota, tx.now());
     return store::retry(tx, id);
   };
-  Acted acted;
-  {
-    const auto permit = co_await permit_for(request, selection);
-    acted = co_await request.supervisor.act(selection, store::Order::oldest_first, store::Purpose::request, retry);
-  }
+  auto action = request.supervisor.act(selection, store::Order::oldest_first, store::Purpose::request, retry);
+  const auto acted = co_await run_action(request, selection, std::move(action));
   if (refused && acted.changed == 0) throw Error(*refused);
   if (refused) throw refused->within(fmt::format("queued {} of the jobs again, and not the rest", acted.changed));
   co_await send_acted(request, acted);
@@ -194,12 +188,9 @@ Task<> remove_jobs(Request& request) {
                     ? fmt::format("job {} has", number(selection.ids[0]))
                     : fmt::format("{} of the jobs {}", counts.unfinished(), counts.unfinished() == 1 ? "has" : "have"));
   }
-  Acted acted;
-  {
-    const auto permit = co_await permit_for(request, selection);
-    acted = co_await request.supervisor.act(selection, store::Order::oldest_first, store::Purpose::making_room,
-                                            store::remove_job);
-  }
+  auto remove =
+      request.supervisor.act(selection, store::Order::oldest_first, store::Purpose::making_room, store::remove_job);
+  const auto acted = co_await run_action(request, selection, std::move(remove));
   co_await request.supervisor.delete_removed();
   co_await send_acted(request, acted);
 }

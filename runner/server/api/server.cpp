@@ -5,6 +5,7 @@
 
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
+#include <boost/scope_exit.hpp>
 
 #include "runner/server/api/handlers.hpp"
 #include "runner/server/api/routes.hpp"
@@ -21,17 +22,6 @@ constexpr std::size_t reserve_for_each_user = 32;
 constexpr std::int64_t reserve_in_all = 256;
 // Whoever reaches the metrics-only listener shares this user.
 constexpr uid_t anonymous = static_cast<uid_t>(-1);
-
-template <class Action>
-class AtExit {
- public:
-  explicit AtExit(Action action) : action_(std::move(action)) {}
-  AtExit(const AtExit&) = delete;
-  ~AtExit() { action_(); }
-
- private:
-  Action action_;
-};
 
 // A connection may need two files open beside its socket, and the store and the workers need some too.
 std::int64_t connection_limit(const Config& config) {
@@ -135,11 +125,11 @@ Task<> Server::serve_connection(Fd socket, Endpoints endpoints) {
       ++on_reserve_;
       connection->close_after_answer();
     }
-    const AtExit leave_reserve([&] {
+    BOOST_SCOPE_EXIT_ALL(&) {
       if (!on_reserve) return;
       user.on_reserve.remove(connection.get());
       --on_reserve_;
-    });
+    };
 
     std::shared_ptr<const Peer> peer;
     if (endpoints == Endpoints::everything) peer = co_await identify(user, credentials);
@@ -172,10 +162,10 @@ Task<> Server::answer(Connection& connection, User& user, const Peer* peer, bool
   try {
     co_await connection.read_head(timeout_for(on_reserve));
     ++answering_;
-    const AtExit count_answered([&] {
+    BOOST_SCOPE_EXIT_ALL(&) {
       --answering_;
       answered_.raise();
-    });
+    };
     request.settings = supervisor_.settings();
     co_await route(request, peer, on_reserve);
   } catch (const Disconnected&) {
@@ -209,9 +199,9 @@ Task<> Server::route(Request& request, const Peer* peer, bool on_reserve) {
 
   // One user may act for many tenants, and none of them may take all of that user's connections.
   const auto entry = requests_by_tenant_.try_emplace(request.caller.tenant, 0).first;
-  const AtExit count_out([&] {
+  BOOST_SCOPE_EXIT_ALL(&) {
     if (--entry->second == 0) requests_by_tenant_.erase(entry);
-  });
+  };
   if (++entry->second > max_connections_ / 4 && head.tenant)
     throw too_busy("tenant " + quoted(entry->first), max_connections_);
   co_await found.handler(request);

@@ -62,13 +62,7 @@ Caller authorise(const Config& config, const Peer& peer, const std::optional<std
   Caller caller{.tenant = named_tenant.value_or(peer.user)};
   caller.admin = peer.uid == 0 || peer.uid == config.service_user || includes(config.admins, peer);
   caller.sees_all = caller.admin && !named_tenant;
-  if (named_tenant) {
-    try {
-      check_name(*named_tenant);
-    } catch (const Error& failure) {
-      throw failure.within("Cordon-Tenant");
-    }
-  }
+  if (named_tenant) in_context("Cordon-Tenant", [&] { check_name(*named_tenant); });
   if (caller.admin) return caller;
   if (!may_act_for(config, peer, caller.tenant)) {
     throw error(Code::forbidden,

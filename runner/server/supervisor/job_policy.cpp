@@ -26,7 +26,7 @@ void check_plugin_only(const std::string& tenant, const JobSpec& spec, const plu
   if (plugin == nullptr) refuse("run commands, only plugins");
   if (!spec.env.empty()) refuse("set a plugin's environment");
   if (spec.learn) refuse("loosen a plugin's system call filter");
-  if (!plugin->manifest().takes_inputs && (!spec.inputs.empty() || !spec.outputs.empty())) {
+  if (!plugin->manifest.takes_inputs && (!spec.inputs.empty() || !spec.outputs.empty())) {
     refuse("give inputs or outputs to a plugin that does not declare `inputs = true`");
   }
 }
@@ -104,7 +104,7 @@ Permit permit_job(const Settings& settings, const std::string& tenant, const Job
   }
   for (const auto& name : spec.mounts) permit.mount_paths.push_back(mount_path(config, tenant, name));
   if (permit.plugin) {
-    const auto& manifest = permit.plugin->manifest();
+    const auto& manifest = permit.plugin->manifest;
     for (const auto& name : manifest.mounts) permit.mount_paths.push_back(mount_path(config, tenant, name));
     permit.limits = permit.limits.over(manifest.limits);
   }

@@ -45,7 +45,7 @@ void make_resident(std::string identity, plugins::Launch& launch, wire::Run& run
 }
 
 void add_plugin(const std::string& tenant, const plugins::Plugin& plugin, const JobSpec& spec, wire::Run& run) {
-  const auto& manifest = plugin.manifest();
+  const auto& manifest = plugin.manifest;
   if (const auto missing = plugins::missing_programs(manifest); !missing.empty()) {
     throw error(Code::invalid, "the plugin needs {}, which is not installed", missing.front());
   }
@@ -113,7 +113,7 @@ class Loading {
       run_.standard_input = content_of(file);
     }
     auto files = store::read_inputs(db_, run_.job);
-    if (loaded_.plugin && !loaded_.plugin->manifest().takes_inputs &&
+    if (loaded_.plugin && !loaded_.plugin->manifest.takes_inputs &&
         !loader_.settings->config.tenant(loader_.job_class.tenant).allow_commands) {
       // The files can only be the outputs of the job's parents, which the plugin does not expect.
       files.clear();
