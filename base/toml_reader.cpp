@@ -161,16 +161,15 @@ std::optional<Bytes> TomlTable::size(std::string_view key) const {
   return at(key, [&] { return parse_bytes(*text); });
 }
 
-std::optional<std::vector<std::string>> TomlTable::strings(std::string_view key, Numbers numbers) const {
+std::optional<std::vector<std::string>> TomlTable::strings(std::string_view key) const {
   const auto* node = place_->table->get(key);
   if (node == nullptr) return std::nullopt;
   constexpr std::string_view kind = R"(a list of strings, such as ["a", "b"])";
   if (!node->is_array()) throw error_at(key, fmt::format("must be {}", kind));
   std::vector<std::string> list;
   for (const auto& item : *node->as_array()) {
-    list.push_back(item.is_integer() && numbers == Numbers::accept
-                       ? std::to_string(*item.value<std::int64_t>())
-                       : exactly<std::string>(*this, key, &item, kind).value_or(""));
+    list.push_back(item.is_integer() ? std::to_string(*item.value<std::int64_t>())
+                                     : exactly<std::string>(*this, key, &item, kind).value_or(""));
     if (list.back().contains('\0')) throw error_at(key, "must not contain a NUL");
   }
   return list;

@@ -42,10 +42,8 @@ class TomlTable {
   [[nodiscard]] std::optional<std::string> as_written(std::string_view key) const;
   [[nodiscard]] std::optional<Duration> duration(std::string_view key) const;
   [[nodiscard]] std::optional<Bytes> size(std::string_view key) const;
-  // A list of users or groups may also hold their numbers.
-  enum class Numbers { refuse, accept };
-  [[nodiscard]] std::optional<std::vector<std::string>> strings(std::string_view key,
-                                                                Numbers numbers = Numbers::refuse) const;
+  // A whole number in the list is given as its text.
+  [[nodiscard]] std::optional<std::vector<std::string>> strings(std::string_view key) const;
   // An empty table if the key is absent.
   [[nodiscard]] TomlTable table(std::string_view key) const;
   // The table at `key`, whose own keys are the names of limits.

@@ -104,7 +104,7 @@ TEST_CASE("a broken manifest is reported with file, line and cause", "[plugins]"
       {head + "[limits]\nmemory = 'lots'", "3: limits.memory: \"lots\""},
       {head + "[limits]\ntimout = 1", R"(3: limits.timout: unknown key; did you mean "timeout"?)"},
       {"command = 'true'", "1: command: must be a list of strings"},
-      {"command = ['sleep', 5]", "1: command: must be a list of strings"},
+      {"command = ['sleep', 0.50]", "1: command: must be a list of strings"},
       {"command = []", "1: command: it is empty"},
       {"command = ['./gone.sh']", "1: command: \"gone.sh\" cannot be found"},
       {"command = ['./notes.txt']", "1: command: \"notes.txt\" is not executable"},

@@ -73,4 +73,9 @@ TEST_CASE("a digest is SHA-256 in lower-case hex") {
   CHECK(to_hex(sha256("abc")) == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
 
+TEST_CASE("a whole number in a TOML list is read as its text", "[types]") {
+  const auto table = TomlTable::parse("command = ['sleep', 5]", "plugin.toml");
+  CHECK(table.strings("command") == std::vector<std::string>{"sleep", "5"});
+}
+
 }  // namespace cordon::test

@@ -80,7 +80,7 @@ bool is_absent(const std::string& path) {
 
 Members read_members(const TomlTable& table, Config& config) {
   const auto read_names = [&](std::string_view key, auto exists) {
-    auto names = table.strings(key, TomlTable::Numbers::accept).value_or(std::vector<std::string>());
+    auto names = table.strings(key).value_or(std::vector<std::string>());
     for (const auto& name : names) {
       if (name.find_first_not_of("0123456789") == std::string::npos || exists(name)) continue;
       // Only a warning: an account may be made later, or come from a directory that is down.
