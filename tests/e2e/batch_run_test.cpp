@@ -77,6 +77,17 @@ TEST_CASE("the summary groups failures by reason, and its command retries them",
   CHECK(service.cordon({"batch", "--quiet", "jobs"}).out.empty());
 }
 
+TEST_CASE("a batch names, once, a local file that a failed job did not have", "[batch]") {
+  const Service service;
+  service.files().write("data", "text");
+  const std::string batch = "printf 'data\\ndata\\n' | cordon batch --each-line - ";
+  const auto forgotten = run_script(service, batch + "-- cat {}");
+  check_refusal(forgotten, 1, R"("data" is here, but was no input of the job; to pass it, add --input data)");
+  CHECK(forgotten.err.find("no input") == forgotten.err.rfind("no input"));
+  CHECK_THAT(run_script(service, batch + "--input {} -- grep absent {}").err, has("2 failed") && !has("no input"));
+  CHECK_THAT(run_script(service, batch + "-- echo {}").err, has("2 succeeded") && !has("no input"));
+}
+
 TEST_CASE("--keep-order holds back more output than it keeps in memory", "[batch]") {
   const Service service;
   std::string jobs = shell_job("echo first", R"("after": "last")") + '\n';

@@ -79,6 +79,8 @@ void Collector::count_and_print(const client::Record& record, const PendingJobs:
   }
   if (record.state != State::succeeded && entry.elsewhere) unsuccessful_.elsewhere.push_back(record.id);
   if (record.state != State::succeeded && !entry.elsewhere) ++unsuccessful_.own[record.state];
+  if (record.reason == Reason::exit || record.reason == Reason::start_failed)
+    options_.on_program_failure(entry.index, record.id);
   report_.printer.add(entry.index, record);
 }
 

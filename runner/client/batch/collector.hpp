@@ -1,6 +1,7 @@
 // Follows a batch's results, and passes those of this run's jobs to the report.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "runner/client/batch/pending_jobs.hpp"
@@ -19,6 +20,8 @@ class Collector {
     bool progress_bar = true;
     // Whether the report needs the jobs' logs or outputs.
     bool with_contents = true;
+    // Called with the index of each job whose program could not start, or exited with an error.
+    std::function<void(std::size_t, JobId)> on_program_failure;
   };
 
   Collector(client::Client& client, PendingJobs& pending, Report& report, Options options)

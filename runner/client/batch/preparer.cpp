@@ -1,5 +1,7 @@
 #include "runner/client/batch/preparer.hpp"
 
+#include "runner/client/missing_input.hpp"
+
 namespace cordon::batch {
 
 // A digest of the names of the job's inputs and outputs, or 0. It finds the job's line again after every line of the
@@ -19,6 +21,13 @@ void Preparer::preview(const SourceJob& job) {
 PreparedJob Preparer::prepare(const SourceJob& job) {
   PreparedJob ready{.index = job.index, .line = job.line, .files = job.draft.files()};
   for (const auto& file : ready.files) ready.new_bytes += identify(*file);
+  // The search costs a system call for each word of a command, and a list's jobs mostly share their mistakes.
+  constexpr std::size_t most_jobs_searched = 256;
+  if (job.index < most_jobs_searched) {
+    auto advice = client::explain_missing_input(job.draft);
+    const std::lock_guard lock(mutex_);
+    missing_inputs_[job.index] = std::move(advice);
+  }
   ready.json = job.draft.to_json();
   auto item = options_.resumable ? items_.resumable_key(ready.json, 24, '.') : fmt::format("{:010}", prepared_++);
   client::append_field(ready.json, "item", item);
@@ -31,6 +40,12 @@ PreparedJob Preparer::prepare(const SourceJob& job) {
   }
   if (!ready.files.empty()) ready.item = std::move(item);
   return ready;
+}
+
+std::string Preparer::missing_input(std::size_t index) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = missing_inputs_.find(index);
+  return found == missing_inputs_.end() ? "" : found->second;
 }
 
 // Returns the number of bytes that had to be read.

@@ -1,6 +1,7 @@
 // Makes a source's jobs ready to submit: hashes their files, and gives each job its item.
 #pragma once
 
+#include <mutex>
 #include <unordered_map>
 
 #include "runner/client/batch/job_keys.hpp"
@@ -37,6 +38,8 @@ class Preparer {
   // Takes each job of a file before the first is prepared.
   void preview(const SourceJob& job);
   PreparedJob prepare(const SourceJob& job);
+  // What explain_missing_input() said of the job with this index, or nothing. Any thread may ask.
+  [[nodiscard]] std::string missing_input(std::size_t index) const;
 
  private:
   [[nodiscard]] std::uint64_t target_of(const SourceJob& job) const;
@@ -49,6 +52,8 @@ class Preparer {
   // How many of the file's jobs have each target.
   client::DigestMap targets_;
   std::unordered_map<std::string, std::string> ids_by_version_;
+  mutable std::mutex mutex_;
+  std::unordered_map<std::size_t, std::string> missing_inputs_;
 };
 
 }  // namespace cordon::batch

@@ -68,9 +68,13 @@ class BatchRun {
     auto submitter = make_submitter(&pending, {});
     const bool with_contents = options_.printing.shown == Printer::Shown::output || options_.folder;
     Report report(client_, options_.printing, std::move(options_.folder));
+    const auto find_missing_input = [this](std::size_t index, JobId id) {
+      const auto advice = missing_input_.empty() ? preparer_.missing_input(index) : "";
+      if (!advice.empty()) missing_input_ = fmt::format("job {}: {}", number(id), advice);
+    };
     Collector collector(client_, pending, report,
                         {name_, at_start_.cursor, facts_ ? std::optional(facts_->jobs) : std::nullopt,
-                         options_.progress_bar, with_contents});
+                         options_.progress_bar, with_contents, find_missing_input});
     std::jthread submitting([&] {
       submit(submitter);
       if (failure_) stop_.raise();
@@ -185,6 +189,7 @@ class BatchRun {
 
   void advise(const Collector& collector) const {
     const auto& counts = collector.unsuccessful().own;
+    if (!missing_input_.empty()) console::notice(missing_input_);
     if (collector.was_stopped()) console::notice("the batch stopped at --max-failures");
     if (counts[State::failed] > 0 || counts[State::cancelled] > 0) {
       console::notice("to run them again: {}{}{}", command("retry"), counts[State::failed] > 0 ? " --state failed" : "",
@@ -243,6 +248,8 @@ class BatchRun {
   std::optional<SourceFacts> facts_;
   client::BatchState at_start_;
   Submitter::Reader reader_;
+  // Advice about the first failed job whose command names a local file that it did not have.
+  std::string missing_input_;
   // These three members are the submitting thread's until it has ended.
   bool submitted_all_ = false;
   int status_ = 0;
