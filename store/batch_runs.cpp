@@ -24,7 +24,8 @@ std::vector<OpenRun> open_runs(Database& db, BatchId batch, const BatchRun& aski
   const auto connected = asking.connected();
   std::vector<OpenRun> runs;
   for (const auto& row : db.all<RunRow>("SELECT id, name, source FROM batch_runs WHERE batch = ?", batch)) {
-    runs.push_back({row, !row.source.empty() && row.name != asking.name && std::ranges::count(connected, row.name) == 0});
+    runs.push_back(
+        {row, !row.source.empty() && row.name != asking.name && std::ranges::count(connected, row.name) == 0});
   }
   return runs;
 }
@@ -45,12 +46,17 @@ void start_run(Transaction& tx, BatchId batch, const BatchRun& run) {
 }
 
 RunId join_run(Transaction& tx, BatchId batch, const BatchRun& run) {
-  if (const auto id = tx.db.one<RunId>("SELECT id FROM batch_runs WHERE batch = ? AND name = ?", batch, run.name)) return *id;
+  if (const auto id = tx.db.one<RunId>("SELECT id FROM batch_runs WHERE batch = ? AND name = ?", batch, run.name))
+    return *id;
   if (tx.db.one<std::int64_t>("SELECT count(*) FROM batch_runs WHERE batch = ?", batch) >= most_open_runs) {
-    throw error(Code::too_large, "batch {} has {} runs that have not sent their last job; end some, or cancel the batch",
+    throw error(Code::too_large,
+                "batch {} has {} runs that have not sent their last job; end some, or cancel the batch",
                 quoted(tx.batch(batch).name), most_open_runs);
   }
-  return tx.db.all<RunId>("INSERT INTO batch_runs (batch, name, source) VALUES (?, ?, ?) RETURNING id", batch, run.name, run.source).front();
+  return tx.db
+      .all<RunId>("INSERT INTO batch_runs (batch, name, source) VALUES (?, ?, ?) RETURNING id", batch, run.name,
+                  run.source)
+      .front();
 }
 
 std::vector<RunId> live_runs(Database& db, BatchId batch, const BatchRun& asking) {
@@ -77,6 +83,10 @@ bool end_run(Transaction& tx, BatchId batch, const BatchRun& run) {
     }
   }
   return is_last;
+}
+
+std::vector<std::string> runs_with_source(Database& db, BatchId batch) {
+  return db.all<std::string>("SELECT name FROM batch_runs WHERE batch = ? AND source != ''", batch);
 }
 
 void end_all_runs(Transaction& tx, BatchId batch) { tx.db.run("DELETE FROM batch_runs WHERE batch = ?", batch); }

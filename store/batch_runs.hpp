@@ -30,6 +30,8 @@ RunId join_run(Transaction& tx, BatchId batch, const BatchRun& run);
 std::vector<RunId> live_runs(Database& db, BatchId batch, const BatchRun& asking);
 // Also ends the abandoned runs whose jobs other runs have taken over. True if no run is left.
 bool end_run(Transaction& tx, BatchId batch, const BatchRun& run);
+// The names of the batch's open runs that have a source.
+std::vector<std::string> runs_with_source(Database& db, BatchId batch);
 void end_all_runs(Transaction& tx, BatchId batch);
 
 }  // namespace cordon::store

@@ -224,6 +224,35 @@ TEST_CASE("the last of several clients to finish releases --after-batch, also ac
   CHECK_THAT(current_items(service), has("one ") && has("other "));
 }
 
+TEST_CASE("a client that has sent no job holds its batch open while it reconnects", "[batch]") {
+  Service service;
+  PipedBatch slow(service, "-- echo", "");
+  eventually("the batch is open", [&] { return service.http("GET", "/v1/batches/b").status == 200; });
+  REQUIRE(service.http("POST", "/v1/jobs", R"({"command":["true"],"after_batch":["b"]})").status == 201);
+  stop_process(slow.client.pid());
+  REQUIRE(service.cordon({"restart"}).status == 0);
+  auto other = spawn_script(service, "cordon batch --name b --detach --array 1 -- echo");
+  // The awaiting job does not end, so this gives the other client a second in which to finish first.
+  CHECK(service.cordon({"wait", "1", "--timeout", "1s"}).status == 124);
+  slow.client.signal(SIGCONT);
+  check_refusal(other.wait(), 0, "the batch stays open");
+  slow.pipe.reset();
+  CHECK(slow.client.wait().status == 0);
+  CHECK(service.finish(1).at("state") == "succeeded");
+}
+
+TEST_CASE("a client that died before a restart is replaced when it is run again", "[batch]") {
+  Service service;
+  PipedBatch killed(service, "-- echo", "one");
+  await_jobs_in_state(service, "succeeded", 1);
+  const JobAfterBatch report(service);
+  killed.client.signal(SIGKILL);
+  killed.client.wait();
+  service.restart();
+  script_output(service, "echo two | cordon batch --name b --each-line - -- echo");
+  CHECK(report.runs());
+}
+
 TEST_CASE("a client that died holds its batch open until it is run again", "[batch]") {
   const Service service;
   PipedBatch killed(service, "-- echo", "one");

@@ -18,6 +18,7 @@ store::BatchRun BatchClients::run_of(const Request& request, const std::string& 
     std::erase_if(clients_, [](const auto& each) { return each.first.expired(); });
     clients_[request.connection.weak_from_this()] = {request.caller.tenant, batch, run.name};
     request.connection.keep_while_idle();
+    if (steady_now() < reconnections_end_) seen_.insert({request.caller.tenant, batch, run.name});
   }
   run.connected = [this, tenant = request.caller.tenant, batch] {
     const std::lock_guard lock(mutex_);
@@ -28,6 +29,21 @@ store::BatchRun BatchClients::run_of(const Request& request, const std::string& 
     return names;
   };
   return run;
+}
+
+Task<> BatchClients::await_reconnections(const Request& request, const std::string& batch) {
+  const auto& tenant = request.caller.tenant;
+  const auto was_seen = [&](const std::string& run) { return seen_.contains({tenant, batch, run}); };
+  while (steady_now() < reconnections_end_) {
+    std::vector<std::string> runs;
+    co_await request.read([&](store::Database& db) {
+      const auto account = store::find_account(db, tenant);
+      const auto found = account ? store::find_batch(db, account->id, batch) : std::nullopt;
+      if (found) runs = store::runs_with_source(db, found->id);
+    });
+    if (std::ranges::all_of(runs, was_seen)) break;
+    co_await sleep(request.loop, 50ms);
+  }
 }
 
 }  // namespace cordon::api

@@ -96,6 +96,7 @@ Task<> open_batch(Request& request) {
   const auto max_failures = batch_limit(options, known[1]);
   request.supervisor.check_accepting();
   const auto run = request.batch_clients.run_of(request, request.subject());
+  co_await request.batch_clients.await_reconnections(request, request.subject());
   const auto submitter = request.submitter();
   store::Batch batch;
   co_await request.storage.write([&](store::Transaction& tx) {

@@ -72,6 +72,7 @@ Server::Server(Loop& loop, Storage& storage, Supervisor& supervisor)
 void Server::serve(Fd listener, Endpoints endpoints) {
   auto& descriptor = listeners_.emplace_back(loop_, listener.release());
   descriptor.non_blocking(true);
+  batch_clients_.expect_reconnections();
   detach(loop_, accept_all(descriptor, endpoints));
 }
 

@@ -177,6 +177,7 @@ Task<> submit_jobs(Request& request) {
   const auto run = request.batch_clients.run_of(request, batch_name.value_or(""));
   const auto submitter = request.submitter();
   std::string body = co_await request.connection.read_body();
+  if (batch_name) co_await request.batch_clients.await_reconnections(request, *batch_name);
   BulkAdmitted admitted;
   {
     const auto permit = co_await request.heavy_work.enter();
