@@ -74,7 +74,12 @@ MainProcess::MainProcess(DaemonOptions options, Config config, const std::option
   if (config.metrics_listen && !attempt([&] { metrics_socket_ = listen_on(*config.metrics_listen); })) {
     config.metrics_listen.reset();
   }
-  auto settings = prepare(std::move(config));
+  // After a restart systemd's watchdog is already running, and large plugins take long to copy.
+  auto preparing = std::async(std::launch::async, [&] { return prepare(std::move(config)); });
+  do {
+    notify_systemd("WATCHDOG=1");
+  } while (preparing.wait_for(control::alive_interval) != std::future_status::ready);
+  auto settings = preparing.get();
   if (attempt([&] { apply(settings); })) return;
   for (auto& [name, pool] : settings.config.pools) {
     pool.workers = static_cast<std::uint32_t>(std::ranges::count(handover->workers, name, &Handover::Worker::pool));
