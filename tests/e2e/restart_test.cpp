@@ -163,6 +163,8 @@ TEST_CASE("an upgrade lets old workers finish, and a build that cannot start los
     const pid_t supervisor = service.supervisor_pid();
     service.write_config("wrokers = 1");
     CHECK_THAT(service.cordon({"restart"}).err, has("wrokers"));
+    installed.replace("bin/cordond", service.files().write("hangs", "#!/bin/sh\nexec sleep 1000", 0755));
+    CHECK_THAT(service.cordon({"restart"}).err, has("its check took over 10s"));
     installed.replace("bin/cordond", "/bin/false");
     const auto refused = service.cordon({"restart"});
     CHECK(refused.status != 0);

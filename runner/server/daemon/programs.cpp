@@ -1,6 +1,7 @@
 #include "runner/server/daemon/programs.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -17,6 +18,7 @@ namespace cordon {
 namespace {
 
 constexpr int child_socket = 3;
+constexpr Duration longest_check = 10s;
 
 std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers;
@@ -102,6 +104,13 @@ void Programs::try_installed_main(std::vector<std::string> arguments) const {
   arguments.at(0) = main_path_;
   const pid_t pid = spawn({main_path_, std::move(arguments), environ, theirs.get(), STDERR_FILENO});
   theirs.reset();
+  // The main process does nothing else meanwhile, so it must not wait for a file system that hangs.
+  pollfd ended{ours.get(), POLLRDHUP, 0};
+  if (::poll(&ended, 1, longest_check / 1ms) != 1) {
+    ::kill(pid, SIGKILL);
+    throw error(Code::invalid, "{} cannot take over: its check took over {}", main_path_.string(),
+                to_string(longest_check));
+  }
   const auto said = read_all(ours.get(), "cordond's check");
   int status = 0;
   checked(::waitpid(pid, &status, 0), "cannot wait for cordond's check");
