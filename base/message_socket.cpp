@@ -31,9 +31,9 @@ void MessageSocket::flush() {
     if (!descriptors.empty()) {
       message.msg_control = &rights;
       message.msg_controllen = CMSG_SPACE(descriptors.size() * sizeof(int));
-      static_assert(sizeof(Fd) == sizeof(int));
+
       *CMSG_FIRSTHDR(&message) = {CMSG_LEN(descriptors.size() * sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-      std::memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), descriptors.data(), descriptors.size() * sizeof(int));
+      std::ranges::transform(descriptors, reinterpret_cast<int*>(CMSG_DATA(CMSG_FIRSTHDR(&message))), &Fd::get);
     }
     const auto sent = ::sendmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (sent < 0 && (errno == EPIPE || errno == ECONNRESET || errno == EBADF)) return unsent_.clear();

@@ -21,7 +21,9 @@ void write_again(const std::filesystem::path& path) {
   const Fd file = open_file(path, O_RDWR);
   std::string bytes((1_MiB).size(), '\0');
   const auto step = "cannot write " + path.string();
-  for (off_t offset = 0; const auto count = checked(::pread(file.get(), bytes.data(), bytes.size(), offset), step);) {
+  for (off_t offset = 0;;) {
+    const auto count = checked(::pread(file.get(), bytes.data(), bytes.size(), offset), step);
+    if (count == 0) break;
     offset += checked(::pwrite(file.get(), bytes.data(), static_cast<std::size_t>(count), offset), step);
   }
   checked(::fsync(file.get()), "cannot sync " + path.string());

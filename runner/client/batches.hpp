@@ -27,7 +27,8 @@ struct BatchState {
   std::int64_t cursor = 0;
 };
 
-// One client's run of a batch. The supervisor takes the run for abandoned once every connection that named it is closed.
+// One client's run of a batch. The supervisor takes the run for abandoned once every connection that named it is
+// closed.
 struct RunName {
   // Empty for the run that all clients without one share.
   std::string id;

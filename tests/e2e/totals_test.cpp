@@ -7,7 +7,8 @@ namespace {
 constexpr std::string_view burn_cpu = "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done";
 
 double milliseconds_between(const json::value& from, const json::value& to) {
-  return (parse_timestamp(to.as_string()) - parse_timestamp(from.as_string())) / 1.0ms;
+  return std::chrono::duration<double, std::milli>(parse_timestamp(to.as_string()) - parse_timestamp(from.as_string()))
+      .count();
 }
 
 json::array attempts_of(const Service& service, std::int64_t id) {

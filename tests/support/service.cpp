@@ -87,7 +87,8 @@ Ran Service::stop(int signal_number) {
       report != std::string::npos) {
     on_bad_exit("a sanitizer reported:\n" + ran.err.substr(ran.err.rfind('\n', report) + 1, 16000));
   }
-  if (crashed || (ran.status != 0 && !(ran.status == 128 + SIGKILL && cordond_->sent_kill()))) {
+  const bool killed_by_test = ran.status == 128 + SIGKILL && cordond_->sent_kill();
+  if (crashed || (ran.status != 0 && !killed_by_test)) {
     const auto log_end = ran.err.substr(ran.err.size() - std::min<std::size_t>(ran.err.size(), 8000));
     on_bad_exit(fmt::format("the supervisor ended with status {}; its log ends:\n{}", ran.status, log_end));
   }

@@ -98,7 +98,8 @@ std::unique_ptr<batch::JobSource> read_source(const Invocation& call, std::optio
 
 // The path of the list, or the ranges of an array.
 std::string source_argument(const Invocation& call) {
-  return call.operands.empty() ? call.value("each-line") + call.value("csv") + call.value("array") : call.operands.front();
+  return call.operands.empty() ? call.value("each-line") + call.value("csv") + call.value("array")
+                               : call.operands.front();
 }
 
 // Empty unless the list is a regular file, also one that stdin is redirected from.

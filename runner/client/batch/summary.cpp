@@ -46,7 +46,8 @@ void Summary::print(std::string_view subject) const {
     console::notice("  {} {}, {}{}", tally.count, name(reason), tally.count > 1 ? "first " : "", tally.example);
   }
   for (const auto& [limits, tally] : limits_met_) {
-    console::notice("  {}{}", tally.example, tally.count > 1 ? fmt::format("; so did {}", console::counted(tally.count - 1, "other job")) : "");
+    console::notice("  {}{}", tally.example,
+                    tally.count > 1 ? fmt::format("; so did {}", console::counted(tally.count - 1, "other job")) : "");
   }
   if (left_files_.count > 0) console::notice(left_files_.example);
   if (left_files_.count > 1) console::notice("{} left files too", console::counted(left_files_.count - 1, "other job"));
