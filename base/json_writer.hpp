@@ -35,7 +35,7 @@ class JsonObject {
     template <class T>
     Member(std::string_view its_name, const T& its_value)
         : name(its_name),
-          value(&its_value),
+          value(static_cast<const void*>(&its_value)),
           append([](std::string& out, const void* erased) { append_json(out, *static_cast<const T*>(erased)); }) {}
 
     std::string_view name;

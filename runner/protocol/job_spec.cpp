@@ -29,7 +29,7 @@ bool has_value(const T& value) {
 // A job writes a duration with its unit, and every other value as answers do.
 template <class T>
 const T& in_job(const T& value) {
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): always a member of the job
 }
 std::string in_job(Duration duration) { return fmt::format("{}us", duration.count()); }
 std::string in_job(const std::optional<Duration>& duration) { return in_job(duration.value()); }

@@ -71,6 +71,7 @@ JsonObject plugin_json(std::string_view name, const plugins::Entry& entry) {
 
 JsonObject plugins_json(const plugins::Registry& registry) {
   std::vector<JsonObject> list;
+  list.reserve(registry.entries.size());
   for (const auto& [name, entry] : registry.entries) list.push_back(plugin_json(name, entry));
   return {{"plugins", list}};
 }

@@ -80,6 +80,7 @@ TEST_CASE("submit stays below each limit of a replicated stream, also when sever
   Fleet fleet(3);
   fleet.set_up({option, std::to_string(limit) + (figure == "bytes" ? "B" : "")});
   std::vector<Process> submits;
+  submits.reserve(3);
   for (int i = 0; i < 3; ++i)
     submits.push_back(fleet.start_submit(echo_jobs(2000), {"--detach", "--when-full", "reject"}));
   for (auto& submit : submits) {
