@@ -18,8 +18,9 @@ struct HostOptions {
   // In all pools together.
   std::uint32_t workers = 0;
   // The supervisor takes a block of this range that no account and no other supervisor uses.
-  uid_t first_uid = 0x7000'0000;
-  std::uint32_t uid_count = 0x0100'0000;
+  // The default lies between the ids of accounts and those of /etc/subuid and SSSD, and fits a ustar header.
+  uid_t first_uid = 65'536;
+  std::uint32_t uid_count = 100'000 - 65'536;
   // Host paths that every job sees read-only, beside the system's own.
   std::vector<std::string> system_paths;
 };
@@ -66,7 +67,7 @@ class Host {
   [[nodiscard]] bool clear_slot(std::uint32_t slot) const { return cgroups_.clear_slot(slot); }
 
   [[nodiscard]] HostClaims claims() const { return {cgroups_.place(), uids_.claims()}; }
-  // For the log: "cgroup v2, UIDs 1879048192 to 1879113727".
+  // For the log: "cgroup v2, UIDs 65536 to 65663".
   [[nodiscard]] std::string describe() const;
 
  private:

@@ -50,6 +50,14 @@ std::vector<IdRange> ids_in_use() {
   return used;
 }
 
+// A directory such as LDAP often lists none of its accounts, but answers for each id.
+bool has_account(IdRange block) {
+  for (auto id = block.first; id < block.end(); ++id) {
+    if (::getpwuid(static_cast<uid_t>(id)) != nullptr || ::getgrgid(static_cast<gid_t>(id)) != nullptr) return true;
+  }
+  return false;
+}
+
 // In a container, only some ids exist.
 bool is_mapped(IdRange block, const char* map) {
   std::ifstream file(map);
@@ -92,7 +100,7 @@ void UidBlock::grow(std::uint32_t slots) {
                         uids_per_slot};
     if (std::ranges::any_of(used, [&](IdRange each) { return each.overlaps(block); })) continue;
     Fd socket = claim_slot_ids(block.first);
-    if (!socket) continue;
+    if (!socket || has_account(block)) continue;
     if (!is_mapped(block, "/proc/self/uid_map") || !is_mapped(block, "/proc/self/gid_map")) {
       throw error(Code::internal, "ids {} to {} do not exist in this user namespace", block.first, block.end() - 1);
     }
