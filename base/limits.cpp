@@ -25,6 +25,7 @@ constexpr std::array<LimitOption, limit_count> limit_table{{
     {Limit::disk, "disk", LimitUnit::bytes, (512_MiB).count, (4_KiB).count, most_bytes, "Writable space"},
     {Limit::output_limit, "output_limit", LimitUnit::bytes, (64_MiB).count, 1, most_bytes,
      "Size of stdout and of stderr, each"},
+    {Limit::stack, "stack", LimitUnit::bytes, (8_MiB).count, (128_KiB).count, most_bytes, "Stack of each process"},
 }};
 
 std::int64_t parse_in_unit(LimitUnit unit, std::string_view text) {

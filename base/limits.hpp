@@ -11,8 +11,8 @@
 
 namespace cordon {
 
-enum class Limit { timeout, stall_timeout, cpu_time, cpus, memory, pids, disk, output_limit };
-inline constexpr std::size_t limit_count = 8;
+enum class Limit { timeout, stall_timeout, cpu_time, cpus, memory, pids, disk, output_limit, stack };
+inline constexpr std::size_t limit_count = 9;
 
 // Values are kept as microseconds, bytes, thousandths of a core, or a count.
 enum class LimitUnit { duration, bytes, cores, count };
@@ -53,6 +53,7 @@ struct Limits {
   [[nodiscard]] std::int64_t pids() const { return (*this)[Limit::pids]; }
   [[nodiscard]] Bytes disk() const { return {(*this)[Limit::disk]}; }
   [[nodiscard]] Bytes output_limit() const { return {(*this)[Limit::output_limit]}; }
+  [[nodiscard]] Bytes stack() const { return {(*this)[Limit::stack]}; }
 
   // These limits, with each one that is not set taken from `defaults`.
   [[nodiscard]] Limits over(const Limits& defaults) const;

@@ -67,6 +67,8 @@ struct Outcome {
   LimitSet limits_hit;
   // Some of what a job that declared no outputs left in /job, as printable text: `"a.out", "b.o" and 3 more`.
   std::string files_left;
+  // The privileged calls that got EPERM, with spaces between.
+  std::string refused_syscalls;
 };
 
 }  // namespace cordon

@@ -43,10 +43,11 @@ constexpr std::string_view ordinary_calls =
     "setuid setgid setreuid setregid setresuid setresgid setfsuid setfsgid setgroups capget capset setrlimit "
     "getpriority setpriority ioprio_get ioprio_set sched_setaffinity sched_getparam sched_setparam "
     "sched_getscheduler sched_setscheduler sched_getattr sched_setattr sched_get_priority_max sched_get_priority_min "
-    "sched_rr_get_interval";
+    "sched_rr_get_interval "
+    "ptrace process_vm_readv process_vm_writev";
 
 constexpr std::string_view refused_calls =
-    "perf_event_open userfaultfd process_vm_readv process_vm_writev process_madvise pidfd_getfd kcmp get_robust_list "
+    "perf_event_open userfaultfd process_madvise pidfd_getfd kcmp get_robust_list "
     "move_pages migrate_pages name_to_handle_at fanotify_init fanotify_mark syslog adjtimex clock_adjtime quotactl "
     "quotactl_fd modify_ldt sync syncfs";
 
@@ -54,10 +55,12 @@ constexpr std::string_view absent_calls =
     "clone3 io_uring_setup io_uring_enter io_uring_register io_setup io_destroy io_submit io_cancel io_getevents "
     "io_pgetevents vmsplice memfd_secret remap_file_pages add_key request_key keyctl";
 
-constexpr std::string_view forbidden_calls =
-    "ptrace bpf mount umount2 pivot_root chroot unshare setns open_tree move_mount fsopen fsconfig fsmount fspick "
-    "mount_setattr open_by_handle_at reboot kexec_load kexec_file_load init_module finit_module delete_module swapon "
-    "swapoff acct settimeofday clock_settime sethostname setdomainname iopl ioperm vhangup uselib";
+constexpr std::string_view privileged_calls =
+    "bpf mount umount2 pivot_root chroot unshare setns open_tree move_mount fsopen fsconfig fsmount fspick "
+    "mount_setattr open_by_handle_at reboot swapon swapoff acct settimeofday clock_settime sethostname setdomainname "
+    "iopl ioperm vhangup";
+
+constexpr std::string_view forbidden_calls = "kexec_load kexec_file_load init_module finit_module delete_module uselib";
 
 // The calls below would make namespaces, act behind the filter's back, or leave something to the next holder of the
 // UID.
@@ -65,7 +68,8 @@ constexpr std::string_view never_allowed_calls =
     "clone3 unshare setns chroot pivot_root mount umount2 open_tree move_mount fsopen fsconfig fsmount fspick "
     "mount_setattr io_uring_setup io_uring_enter io_uring_register add_key request_key keyctl";
 
-constexpr std::array calls_by_class{basic_calls, ordinary_calls, refused_calls, absent_calls, forbidden_calls};
+constexpr std::array calls_by_class{basic_calls,  ordinary_calls,   refused_calls,
+                                    absent_calls, privileged_calls, forbidden_calls};
 
 }  // namespace
 

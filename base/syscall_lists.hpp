@@ -15,6 +15,9 @@ enum class SyscallClass {
   refused,
   // Programs fall back on older calls: these fail with ENOSYS.
   absent,
+  // Programs try these to learn whether they have privileges. They fail with EPERM, and the record lists them. The
+  // strict profile ends a job for these.
+  privileged,
   // No ordinary program makes these. They end the job.
   forbidden,
 };

@@ -668,6 +668,9 @@ components:
         pids: {type: integer, format: int32}
         disk: {$ref: "#/components/schemas/Size"}
         output_limit: {$ref: "#/components/schemas/Size"}
+        stack: {$ref: "#/components/schemas/Size"}
+        kill_grace: {$ref: "#/components/schemas/Duration"}
+        merge_stderr: {type: boolean}
         deadline: {type: [string, number], description: "A duration from submission, or an RFC 3339 time"}
         env: {$ref: "#/components/schemas/Pairs"}
         stdin_text: {type: string}
@@ -700,13 +703,14 @@ components:
     Outcome:
       type: object
       required: [reason, message, exit_code, signal, syscall, run_ms, cpu_ms, peak_memory_bytes, stdout_bytes,
-        stderr_bytes, limits_hit, plugin_version, started_at, finished_at]
+        stderr_bytes, limits_hit, refused_syscalls, plugin_version, started_at, finished_at]
       properties:
         reason: {anyOf: [{$ref: "#/components/schemas/Reason"}, {type: "null"}]}
         message: {type: [string, "null"]}
         exit_code: {type: [integer, "null"], format: int32}
         signal: {type: [integer, "null"], format: int32}
         syscall: {type: [string, "null"]}
+        refused_syscalls: {type: array, items: {type: string}, description: "The privileged calls that got EPERM"}
         run_ms: {type: [number, "null"], format: double}
         cpu_ms: {type: [number, "null"], format: double}
         peak_memory_bytes: {type: [integer, "null"], format: int64}

@@ -67,11 +67,16 @@ void record_ending(Transaction& tx, JobRow& job, const Attempt& attempt, const O
   const EndingId id = next_id(tx.service().last_ending);
   const Log out = keep_log(tx, job.tenant, attempt.standard_output);
   const Log err = keep_log(tx, job.tenant, attempt.standard_error);
-  tx.db.run("INSERT INTO endings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            id, job.id, job.batch, job.progress.ending, ran ? job.progress.attempts : 0,
-            ran && is_set(attempt.started_at) ? attempt.started_at : job.progress.running_since,
-            is_set(attempt.finished_at) ? attempt.finished_at : tx.wall_now(), attempt.plugin_version, outcome, out,
-            err, Blob{attempt.standard_output.bytes}, Blob{attempt.standard_error.bytes}, tx.now());
+  tx.db.run(
+      "INSERT INTO endings (id, job, batch, previous, attempt, started_at, finished_at, plugin_version, reason, "
+      "message,"
+      " exit_code, signal, syscall, run_time, cpu_time, peak_memory, limits_hit, files_left, refused_syscalls,"
+      " stdout_size, stdout_file, stderr_size, stderr_file, stdout, stderr, recorded_at)"
+      " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      id, job.id, job.batch, job.progress.ending, ran ? job.progress.attempts : 0,
+      ran && is_set(attempt.started_at) ? attempt.started_at : job.progress.running_since,
+      is_set(attempt.finished_at) ? attempt.finished_at : tx.wall_now(), attempt.plugin_version, outcome, out, err,
+      Blob{attempt.standard_output.bytes}, Blob{attempt.standard_error.bytes}, tx.now());
   job.progress.ending = id;
 }
 

@@ -85,6 +85,9 @@ std::vector<Field> make_fields() {
   add(&S::target, {"target", "", value, "", ""}, checks::key);
   for (const auto& limit : limit_options()) table.push_back(limit_field(limit));
   add(&S::deadline, {"deadline", "deadline", value, "WHEN", "A duration from submission, or an RFC 3339 time"});
+  add(&S::kill_grace,
+      {"kill_grace", "kill-grace", value, "DURATION", "From SIGTERM to SIGKILL; at most the service's"});
+  add(&S::merge_stderr, {"merge_stderr", "merge-stderr", flag, "", "stderr joins stdout, in the order written"});
   add(&S::env, {"env", "env", pairs, "NAME[=VALUE]", "Add to the job's clean environment"}, checks::environment);
   add(&S::stdin_text, {"stdin_text", "", value, "", ""});
   add(&S::stdin_file, {"stdin_file", "", value, "", ""});

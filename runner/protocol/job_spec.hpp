@@ -46,6 +46,8 @@ struct JobSpec {
   std::string target;
   Limits limits;
   std::variant<std::monostate, Duration, Timestamp> deadline;
+  std::optional<Duration> kill_grace;
+  bool merge_stderr = false;
   TextMap env;
   std::string stdin_text;
   std::string stdin_file;

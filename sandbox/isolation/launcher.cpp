@@ -125,6 +125,7 @@ void Launcher::serve() {
   for (const int source : launch_.descriptors) step("take its streams", ::dup2(source, count++));
   step("close the worker's descriptors", ::close_range(count, ~0U, 0));
   step("limit its descriptors", ::prlimit(0, RLIMIT_NOFILE, &launch_.open_files, nullptr));
+  step("limit its stack", ::prlimit(0, RLIMIT_STACK, &launch_.stack, nullptr));
 
   const uid_t user = launch_.user;
   step("take its GID", keyed_call(key_, SYS_setresgid, user, user, user));

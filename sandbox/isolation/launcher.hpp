@@ -28,6 +28,7 @@ struct Launch {
   // The job's descriptors 0 and up are copies of these, each of which is above 3.
   std::vector<int> descriptors;
   rlimit open_files{};
+  rlimit stack{};
   // The files to try, in order.
   std::vector<std::string> programs;
   std::vector<std::string> arguments;

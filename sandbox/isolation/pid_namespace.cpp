@@ -26,8 +26,14 @@ namespace {
   keep_only_kill();
   // The death signal ends a PID 1 that has been stopped, and cannot see the end of the file.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // With SIGCHLD ignored, the kernel reaps the orphans.
-  std::signal(SIGCHLD, SIG_IGN);
+  // Ignoring SIGCHLD would not reap an orphan that has asked its parent to trace it.
+  std::signal(SIGCHLD, [](int) {
+    const int saved = errno;
+    while (::waitpid(-1, nullptr, WNOHANG | __WALL) > 0) continue;
+    errno = saved;
+  });
+  const sigset_t no_signals{};
+  ::sigprocmask(SIG_SETMASK, &no_signals, nullptr);
   for (char number = 0; TEMP_FAILURE_RETRY(::read(STDIN_FILENO, &number, 1)) == 1;) {
     ::kill(-1, number);
     if (::write(STDIN_FILENO, &number, 1) != 1) break;

@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -17,7 +18,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <map>
 #include <memory>
 
@@ -148,6 +148,7 @@ std::map<std::string_view, Action> actions_for(const SyscallPolicy& policy) {
   set(SyscallClass::ordinary, policy.profile == wire::SeccompProfile::standard ? SCMP_ACT_ALLOW : SCMP_ACT_NOTIFY);
   set(SyscallClass::refused, SCMP_ACT_ERRNO(EPERM));
   set(SyscallClass::absent, SCMP_ACT_ERRNO(ENOSYS));
+  set(SyscallClass::privileged, SCMP_ACT_NOTIFY);
   set(SyscallClass::forbidden, SCMP_ACT_NOTIFY);
   for (const auto& name : policy.extra) actions[name] = SCMP_ACT_ALLOW;
   return actions;
@@ -170,44 +171,30 @@ void add_call(Filter& filter, std::string_view name, Action action, std::uint64_
     constexpr auto headroom = static_cast<std::uint64_t>(scratch_headroom.bytes.count);
     filter.add(name, SCMP_ACT_ALLOW, {{3, SCMP_CMP_LE, headroom, 0}});
     filter.add(name, SCMP_ACT_NOTIFY, {above(3, headroom)});
+  } else if (action == SCMP_ACT_ALLOW && name == "ptrace") {
+    // The kernel numbers its requests in these two ranges.
+    for (const auto& [first, last] : {std::pair(0U, 33U), std::pair(0x4200U, 0x4211U)}) {
+      for (auto request = first; request <= last; ++request) {
+        filter.add(name, sets_ptrace_options(request) ? SCMP_ACT_NOTIFY : action, {{0, SCMP_CMP_EQ, request, 0}});
+      }
+    }
   } else if (action != unlisted) {
     filter.add(name, action);
   }
 }
 
-std::string syscall_name(const seccomp_data& call) {
-  const std::unique_ptr<char, void (*)(void*)> name(::seccomp_syscall_resolve_num_arch(call.arch, call.nr), std::free);
-  const auto text = name ? std::string(name.get()) : fmt::format("number {}", call.nr);
-  return name && call.arch == ::seccomp_arch_native() ? text : text + " (foreign ABI)";
-}
-
 }  // namespace
+
+bool sets_ptrace_options(std::uint64_t request) {
+  constexpr std::uint64_t old_set_options = 21;
+  return request == PTRACE_SETOPTIONS || request == PTRACE_SEIZE || request == old_set_options;
+}
 
 Fd load_seccomp_filters(const SyscallPolicy& policy, std::uint64_t key) {
   load_argument_guard();
   Filter allowlist(SCMP_ACT_ERRNO(ENOSYS), SCMP_ACT_NOTIFY);
   for (const auto& [name, action] : actions_for(policy)) add_call(allowlist, name, action, key);
   return Fd(allowlist.load(SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV));
-}
-
-std::optional<std::string> receive_syscall(int listener, const wire::Run& run, std::set<std::string>& learned,
-                                           const std::function<void(const Allocation&)>& on_allocation) {
-  seccomp_notif call{};
-  // The ioctl fails if a signal has interrupted the job's call, which then was not made.
-  if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) return std::nullopt;
-  auto name = syscall_name(call.data);
-  const bool ordinary = learned.contains(name) || std::ranges::count(syscalls_in(SyscallClass::ordinary), name) > 0;
-  const bool allowed = run.seccomp != wire::SeccompProfile::strict || std::ranges::count(run.allow_syscalls, name) > 0;
-  if (!ordinary || !allowed) return name;
-  const auto& [descriptor, mode, offset, size, fifth, sixth] = call.data.args;
-  // The other modes free or move blocks.
-  if (name == "fallocate" && (static_cast<int>(mode) & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_ZERO_RANGE)) == 0) {
-    on_allocation({static_cast<pid_t>(call.pid), static_cast<int>(descriptor), {static_cast<std::int64_t>(size)}});
-  }
-  if (run.seccomp == wire::SeccompProfile::learn) learned.insert(std::move(name));
-  seccomp_notif_resp answer{.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-  ::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
-  return std::nullopt;
 }
 
 }  // namespace cordon::sandbox

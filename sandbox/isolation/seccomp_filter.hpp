@@ -6,9 +6,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -25,20 +22,9 @@ struct SyscallPolicy {
   bool operator==(const SyscallPolicy&) const = default;
 };
 
-// Confines the calling thread, and returns the listener that is notified of the calls which end a job.
+// Confines the calling thread, and returns the listener for a SyscallMonitor.
 Fd load_seccomp_filters(const SyscallPolicy& policy, std::uint64_t key);
 
-// A fallocate that asks for more than the scratch space's headroom. A smaller one succeeds in a job within its limit.
-struct Allocation {
-  pid_t process = 0;
-  int descriptor = -1;
-  Bytes size;
-};
-
-// For a listener that is readable. Returns the name of a call that must end the job, whose caller stays blocked. With
-// the learn profile, an ordinary call goes ahead and is added to `learned`. An Allocation goes ahead after
-// `on_allocation`.
-std::optional<std::string> receive_syscall(int listener, const wire::Run& run, std::set<std::string>& learned,
-                                           const std::function<void(const Allocation&)>& on_allocation);
+bool sets_ptrace_options(std::uint64_t request);
 
 }  // namespace cordon::sandbox

@@ -116,6 +116,7 @@ struct Run {
   // With every default applied.
   Limits limits;
   Duration kill_grace{};
+  bool merge_stderr = false;
   Content standard_input;
   std::vector<JobFile> inputs;
   // Patterns of the files and folders to keep.

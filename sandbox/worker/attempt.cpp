@@ -70,7 +70,7 @@ void Attempt::await_end() {
     if (const auto order = channel.take_stop()) {
       ordered_to_stop_ = true;
       verdict_.fail(order->reason, order->message);
-      watch_.stop(order->grace);
+      watch_.stop(std::min(order->grace, run_.kill_grace));
     }
     if (exchange_.rejected()) watch_.stop(0s);
     const auto now = steady_now();
@@ -112,7 +112,7 @@ void Attempt::handle_events(Instant wake, Instant now) {
 
 void Attempt::handle_syscall() {
   const auto check = [&](const Allocation& wanted) { watch_.check_allocation(wanted); };
-  if (const auto name = receive_syscall(sandbox_.syscall_events(), run_, learned_, check)) {
+  if (const auto name = worker_.syscalls.receive(sandbox_.syscall_events(), run_, verdict_.calls, check)) {
     verdict_.made_blocked_call(*name);
     watch_.stop(0s);
   }
@@ -158,7 +158,7 @@ void Attempt::judge_end() {
   auto& outcome = verdict_.outcome;
   const auto exit_code = exchange_.exit_code();
   const int status = exit_code ? W_EXITCODE(*exit_code, 0) : sandbox_.status().value();
-  watch_.check_no_space_message(status, logs_.err);
+  watch_.check_no_space_message(status, logs_.diagnostics());
   if (!exit_code && sandbox_.launch_failure().kind != LaunchFailure::Kind::none) {
     verdict_.did_not_launch(sandbox_.launch_failure());
   } else if (resident_ && !exit_code) {
@@ -166,7 +166,9 @@ void Attempt::judge_end() {
   } else {
     verdict_.ended(status);
   }
-  if (outcome.reason != Reason::blocked_syscall) outcome.syscall = fmt::to_string(fmt::join(learned_, " "));
+  if (outcome.reason != Reason::blocked_syscall)
+    outcome.syscall = fmt::to_string(fmt::join(verdict_.calls.learned, " "));
+  outcome.refused_syscalls = fmt::to_string(fmt::join(verdict_.calls.refused, " "));
 }
 
 void Attempt::gather_files() {

@@ -32,10 +32,10 @@ class Attempt {
   Inputs inputs_{run_.inputs};
   Staging staging_{run_.ticket, sandbox_.setup().supervisor};
   Verdict verdict_{run_};
-  AttemptLogs logs_{worker_, run_.limits.output_limit(), staging_, verdict_};
+  AttemptLogs logs_{worker_, run_, staging_, verdict_};
   LimitWatch watch_{sandbox_, run_, verdict_};
   ResidentExchange exchange_{worker_, logs_, verdict_};
-  std::set<std::string> learned_;
+
   bool ordered_to_stop_ = false;
   wire::Finished result_{.ticket = run_.ticket};
 };

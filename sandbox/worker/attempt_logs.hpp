@@ -12,8 +12,15 @@ namespace cordon::sandbox {
 
 class AttemptLogs {
  public:
-  AttemptLogs(WorkerState& worker, Bytes limit, Staging& staging, Verdict& verdict)
-      : out("stdout", staging, limit), err("stderr", staging, limit), worker_(worker), verdict_(verdict) {}
+  AttemptLogs(WorkerState& worker, const wire::Run& run, Staging& staging, Verdict& verdict)
+      : out("stdout", staging, run.limits.output_limit()),
+        err("stderr", staging, run.limits.output_limit()),
+        worker_(worker),
+        verdict_(verdict),
+        merged_(run.merge_stderr) {}
+
+  // Where what the job writes to stderr goes.
+  [[nodiscard]] JobLog& diagnostics() { return merged_ ? out : err; }
 
   void append(JobLog& log, std::string_view bytes) {
     last_output_ = steady_now();
@@ -31,7 +38,7 @@ class AttemptLogs {
     // The pipe was full. A larger one takes fewer reads to empty.
     if (count == (64_KiB).count) ::fcntl(pipe, F_SETPIPE_SZ, (1_MiB).count);
     // What a resident process prints is diagnostics: a job's stdout comes through its socket.
-    auto& log = worker_.resident || stream == wire::Stream::err ? err : out;
+    auto& log = worker_.resident || stream == wire::Stream::err ? diagnostics() : out;
     append(log, {worker_.buffer.data(), static_cast<std::size_t>(count)});
     return !log.overflowed();
   }
@@ -54,6 +61,7 @@ class AttemptLogs {
  private:
   WorkerState& worker_;
   Verdict& verdict_;
+  bool merged_;
   Instant last_output_;
   Instant last_report_;
 };

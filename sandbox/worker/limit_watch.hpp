@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "sandbox/files/job_log.hpp"
+#include "sandbox/isolation/syscall_monitor.hpp"
 #include "sandbox/worker/sandbox.hpp"
 #include "sandbox/worker/verdict.hpp"
 

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include <cstdlib>
 
 #include "sandbox/host/capabilities.hpp"
+#include "sandbox/isolation/resource_limits.hpp"
 #include "sandbox/worker/attempt.hpp"
 
 namespace cordon::sandbox {
@@ -38,15 +38,13 @@ void forget_inheritance() {
   ::sigemptyset(&blocked);
   for (const int number : {SIGCHLD, SIGPIPE, SIGXFSZ}) ::sigaddset(&blocked, number);
   ::sigprocmask(SIG_SETMASK, &blocked, nullptr);
-  // Unlike 0, a limit of one byte also keeps a core from the host's crash handler.
-  rlimit core{};
-  checked(::getrlimit(RLIMIT_CORE, &core), "getrlimit");
-  core.rlim_cur = core.rlim_max = std::min<rlim_t>(core.rlim_max, 1);
-  checked(::setrlimit(RLIMIT_CORE, &core), "cannot turn core files off");
+  reset_resource_limits();
 }
 
 void run_trial_job(WorkerState& worker) {
-  const wire::Run trial{.command = {"true"}, .limits = Limits::standard()};
+  wire::Run trial{.command = {"true"}, .limits = Limits::standard()};
+  // The service must start also where its hard limit is below the default stack.
+  trial.limits[Limit::stack] = (256_KiB).count;
   Inputs inputs(trial.inputs);
   worker.sandbox.open(trial, inputs);
   worker.sandbox.place(trial, inputs);

@@ -28,7 +28,7 @@ class ResidentExchange {
     std::string_view rest(worker_.buffer.data(), static_cast<std::size_t>(count));
     while (const auto reply = worker_.resident->replies.next(rest)) {
       if (reply->kind == out) logs_.append(logs_.out, reply->bytes);
-      if (reply->kind == err) logs_.append(logs_.err, reply->bytes);
+      if (reply->kind == err) logs_.append(logs_.diagnostics(), reply->bytes);
       if (reply->kind == done) exit_code_ = reply->exit_code;
       if (reply->kind == failed) reject(Reason::start_failed, printable(reply->bytes));
     }

@@ -13,6 +13,7 @@
 #include "base/job_paths.hpp"
 #include "base/syscall_lists.hpp"
 #include "sandbox/host/landlock.hpp"
+#include "sandbox/isolation/resource_limits.hpp"
 
 namespace cordon::sandbox {
 namespace {
@@ -20,7 +21,6 @@ namespace {
 constexpr std::size_t most_cached = 4;
 // Copied inputs count against no job's memory.
 constexpr Bytes most_inputs_in_memory = 128_MiB;
-constexpr rlim_t usual_open_files = 1024;
 
 std::int64_t round_up(std::int64_t value, std::int64_t step) { return (value + step - 1) / step * step; }
 
@@ -82,12 +82,6 @@ Sandbox::Sandbox(wire::Setup setup)
   ::sigemptyset(&children);
   ::sigaddset(&children, SIGCHLD);
   child_events_.reset(checked(::signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC), "cannot create a signalfd"));
-
-  // Building a root takes a descriptor for each mount, while programs that use select() expect few.
-  checked(::getrlimit(RLIMIT_NOFILE, &job_open_files_), "getrlimit");
-  const rlimit most{job_open_files_.rlim_max, job_open_files_.rlim_max};
-  checked(::setrlimit(RLIMIT_NOFILE, &most), "cannot raise the limit on descriptors");
-  job_open_files_.rlim_cur = std::min(usual_open_files, most.rlim_max);
 }
 
 void Sandbox::open(const wire::Run& run, const Inputs& inputs) {
@@ -164,18 +158,19 @@ void Sandbox::start(const wire::Run& run, int resident_socket) {
   const bool resident = resident_socket >= 0;
   standard_input_ = resident ? open_standard_input({}, {}) : open_standard_input(run.standard_input, setup_.supervisor);
   make_pipes();
-  if (resident) pipes_[1] = {};
-  Launch launch{
-      .user = user_,
-      .cgroup_dir_fd = cgroup_.cgroup_dir_fd(),
-      .tasks_fd = cgroup_.tasks_fd(),
-      .namespaces = {namespaces_.network(run.network), namespaces_.ipc(), root().mount_namespace()},
-      .landlock_ruleset = run.network ? socket_scope_.get() : -1,
-      .descriptors = {standard_input_.get(), pipes_[0].write_end.get(), pipes_[resident ? 0 : 1].write_end.get()},
-      .open_files = job_open_files_,
-      .programs = program_files(run.command.at(0), run.environment),
-      .arguments = run.command,
-      .environment = environment_of(run)};
+  if (resident || run.merge_stderr) pipes_[1] = {};
+  Launch launch{.user = user_,
+                .cgroup_dir_fd = cgroup_.cgroup_dir_fd(),
+                .tasks_fd = cgroup_.tasks_fd(),
+                .namespaces = {namespaces_.network(run.network), namespaces_.ipc(), root().mount_namespace()},
+                .landlock_ruleset = run.network ? socket_scope_.get() : -1,
+                .descriptors = {standard_input_.get(), pipes_[0].write_end.get(),
+                                pipes_[pipes_[1].write_end ? 1 : 0].write_end.get()},
+                .open_files = job_open_files(),
+                .stack = job_stack(run.limits.stack()),
+                .programs = program_files(run.command.at(0), run.environment),
+                .arguments = run.command,
+                .environment = environment_of(run)};
   if (resident) launch.descriptors.push_back(resident_socket);
   if (oom_shielded_) write_all(oom_score_.get(), "1000", "oom_score_adj");
   oom_shielded_ = false;
@@ -203,7 +198,8 @@ void Sandbox::reap() {
   // With CLONE_PARENT, a job can give the worker more children.
   for (int status = 0; const pid_t ended = ::waitpid(-1, &status, WNOHANG | __WALL);) {
     if (ended < 0 || ended == pids_.init()) throw WorkerFault{"PID 1 of the sandbox was killed"};
-    if (ended != launchers_.front().pid()) continue;
+    // A process that has asked its parent to trace it reports its stops too.
+    if (ended != launchers_.front().pid() || WIFSTOPPED(status)) continue;
     // SIGKILL is also how a job ends when PID 1 dies, and then signal_all() throws.
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) pids_.signal_all(0);
     status_ = status;

@@ -2,8 +2,6 @@
 // process's many. What is costly to make and can be shown to be clean is kept for the next.
 #pragma once
 
-#include <sys/resource.h>
-
 #include <array>
 #include <list>
 #include <optional>
@@ -40,10 +38,10 @@ class Sandbox {
   // Ends everything, for a worker that is about to exit.
   void shut_down();
 
-  // Descriptors that are readable when reap() or receive_syscall() has something to do.
+  // Descriptors that are readable when reap() or the SyscallMonitor has something to do.
   [[nodiscard]] int child_events() const { return child_events_.get(); }
   [[nodiscard]] int syscall_events() const { return launchers_.front().listener(); }
-  // A pipe's read end, which never blocks. A resident process has none for stderr, and gives -1.
+  // A pipe's read end, which never blocks. It is -1 for a stderr that shares the pipe of stdout.
   [[nodiscard]] int pipe(wire::Stream stream) const { return pipes_.at(std::to_underlying(stream)).read_end.get(); }
 
   void reap();
@@ -79,7 +77,7 @@ class Sandbox {
   JobCgroup cgroup_;
   Fd child_events_;
   Fd socket_scope_;
-  rlimit job_open_files_{};
+
   Fd oom_score_;
   std::string own_oom_score_;
   bool oom_shielded_ = true;

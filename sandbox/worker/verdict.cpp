@@ -35,6 +35,12 @@ std::string Verdict::shown(Limit limit) const {
   return limit_options()[static_cast<std::size_t>(limit)].show(run_.limits[limit]);
 }
 
+// Nothing tells an overflow from another bad address. A shell passes the signal on in its status.
+std::string Verdict::stack_hint(int status) const {
+  if ((WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - 128) != SIGSEGV) return "";
+  return fmt::format("; if it overflowed its {} stack, raise --stack", shown(Limit::stack));
+}
+
 void Verdict::exceed(Limit limit, Reason reason, std::string message) {
   outcome.limits_hit.add(limit);
   fail(reason, std::move(message));
@@ -133,15 +139,16 @@ void Verdict::exceeded_disk(Scratch::Excess excess) {
              : fmt::format("made more files than {} of disk holds; raise --disk", shown(Limit::disk)));
 }
 
-void Verdict::fail_if_fork_was_refused() {
+void Verdict::blame_refusal() {
   if (outcome.limits_hit.contains(Limit::pids)) {
     fail(Reason::pids_limit,
          fmt::format("tried to run more than {} processes and threads; raise --pids", shown(Limit::pids)));
   }
+  if (!calls.last_refused.empty()) made_blocked_call(calls.last_refused);
 }
 
 void Verdict::lost_output(Reason reason, std::string message) {
-  fail_if_fork_was_refused();
+  blame_refusal();
   if (reason == Reason::disk_limit) outcome.limits_hit.add(Limit::disk);
   fail(reason, std::move(message));
 }
@@ -150,18 +157,18 @@ void Verdict::ended(int status) {
   if (WIFEXITED(status)) outcome.exit_code = WEXITSTATUS(status);
   if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
   if (status == 0) return;
-  fail_if_fork_was_refused();
-  fail(WIFEXITED(status) ? Reason::exit : Reason::signal, describe_end(status));
+  blame_refusal();
+  fail(WIFEXITED(status) ? Reason::exit : Reason::signal, describe_end(status) + stack_hint(status));
 }
 
 void Verdict::resident_ended(int status, bool was_ready) {
   if (WIFSIGNALED(status)) outcome.signal = WTERMSIG(status);
-  fail_if_fork_was_refused();
+  blame_refusal();
   if (!was_ready) {
     fail(Reason::start_failed, fmt::format("the plugin {} before it was ready; see its stderr", describe_end(status)));
   }
   fail(WIFEXITED(status) ? Reason::exit : Reason::signal,
-       fmt::format("the plugin {} before it had ended the job", describe_end(status)));
+       fmt::format("the plugin {} before it had ended the job{}", describe_end(status), stack_hint(status)));
 }
 
 }  // namespace cordon::sandbox

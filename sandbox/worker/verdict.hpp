@@ -7,6 +7,7 @@
 #include "base/outcome.hpp"
 #include "sandbox/files/scratch.hpp"
 #include "sandbox/isolation/launcher.hpp"
+#include "sandbox/isolation/syscall_monitor.hpp"
 #include "sandbox/protocol/wire.hpp"
 
 namespace cordon::sandbox {
@@ -28,7 +29,7 @@ class Verdict {
   void made_blocked_call(const std::string& name);
   void did_not_launch(const LaunchFailure& failure);
 
-  // A refused fork is the reason only if the job then fails.
+  // A refused fork or system call is the reason only if the job then fails.
   void was_refused_a_fork() { outcome.limits_hit.add(Limit::pids); }
 
   void lost_output(Reason reason, std::string message);
@@ -38,11 +39,13 @@ class Verdict {
   void resident_ended(int status, bool was_ready);
 
   Outcome outcome;
+  CallsSeen calls;
 
  private:
   void exceed(Limit limit, Reason reason, std::string message);
   [[nodiscard]] std::string shown(Limit limit) const;
-  void fail_if_fork_was_refused();
+  [[nodiscard]] std::string stack_hint(int status) const;
+  void blame_refusal();
 
   const wire::Run& run_;
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sandbox/files/staging.hpp"
+#include "sandbox/isolation/syscall_monitor.hpp"
 #include "sandbox/worker/alarm.hpp"
 #include "sandbox/worker/channel.hpp"
 #include "sandbox/worker/resident_process.hpp"
@@ -20,6 +21,7 @@ struct WorkerState {
 
   Sandbox sandbox;
   std::optional<ResidentProcess> resident;
+  SyscallMonitor syscalls;
   Alarm alarm;
   std::vector<char> buffer = std::vector<char>((256_KiB).size());
 

@@ -50,3 +50,6 @@ ALTER TABLE tenants ADD COLUMN total_cpu INTEGER NOT NULL DEFAULT 0;
 UPDATE tenants SET total_cpu = used.cpu
 FROM (SELECT tenant, sum(cpu_time) AS cpu FROM endings CROSS JOIN jobs ON jobs.id = job GROUP BY tenant) AS used
 WHERE used.tenant = tenants.id;
+
+-- The privileged system calls that an attempt was refused, with spaces between.
+ALTER TABLE endings ADD COLUMN refused_syscalls TEXT NOT NULL DEFAULT '';

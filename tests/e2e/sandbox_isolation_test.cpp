@@ -171,25 +171,6 @@ print(socket().connect_ex(("localhost", {})) == 0, socket(AF_UNIX).connect_ex("\
   CHECK(lab.shell("cat /etc/resolv.conf", R"("network": true)").out == execute({"cat", "/etc/resolv.conf"}).out);
 }
 
-TEST_CASE("a forbidden call ends the job and is named, also those that start a job", "[sandbox]") {
-  Lab lab;
-  const std::vector<std::pair<long, std::string>> calls{
-      {SYS_ptrace, "ptrace"}, {SYS_unshare, "unshare"}, {SYS_setns, "setns"}, {SYS_chroot, "chroot"}, {SYS_bpf, "bpf"}};
-  for (const auto& [number, name] : calls) {
-    const auto job = lab.probe(fmt::format("syscall {} 0 0 0", number));
-    CHECK(job.end() == "blocked_syscall");
-    CHECK(job.text("syscall") == name);
-    CHECK(job.out.empty());
-  }
-  CHECK(lab.shell("unshare --user true; true").end() == "blocked_syscall");
-#if defined(__x86_64__)
-  CHECK_THAT(lab.probe(fmt::format("syscall {}", __X32_SYSCALL_BIT | SYS_getpid)).text("syscall"), has("foreign ABI"));
-  // A kernel without 32-bit calls sends SIGSEGV.
-  const auto job = lab.probe("int80");
-  CHECK((job.text("syscall") == "getpid (foreign ABI)" || job.text("signal") == "11"));
-#endif
-}
-
 TEST_CASE("harmless probes and dangerous arguments get an error", "[sandbox]") {
   constexpr long upper_half = 1L << 32;
   const std::vector<std::pair<std::array<long, 4>, std::string>> calls{

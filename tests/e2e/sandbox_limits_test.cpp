@@ -29,7 +29,7 @@ TEST_CASE("a misbehaving job ends with its reason, leaves nothing and disturbs n
       {"fill-inodes", R"("disk": "2M")", "disk_limit", "more files than"},
       {"flood 1", R"("output_limit": "1M")", "output_limit", "1M to stdout; raise --output-limit"},
       {"flood 2", R"("output_limit": "1K")", "output_limit", "1K to stderr"},
-      {fmt::format("syscall {}", SYS_mount), "", "blocked_syscall", "mount"},
+      {fmt::format("syscall {}", SYS_init_module), "", "blocked_syscall", "init_module"},
   };
   Lab lab({.unprivileged = GENERATE(false, true)});
   const auto neighbour = lab.submit(shell_job("trap 'echo intact; exit' TERM; echo up; sleep 1000 & wait"));

@@ -1,15 +1,18 @@
 // `probe MODE [NUMBER...]` misbehaves in one way. It is meant to run in a sandbox, and refuses to run elsewhere.
+#include <alloca.h>
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <mqueue.h>
 #include <sys/mman.h>
 #include <sys/msg.h>
+#include <sys/ptrace.h>
 #include <sys/sem.h>
 #include <sys/sendfile.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -107,6 +110,35 @@ void search(const Numbers& /*numbers*/) {
   std::puts("searched");
 }
 
+// Asks its parent to trace it, and stops. With a number, an orphan does so, whose parent is PID 1.
+void trace_me(const Numbers& as_orphan) {
+  std::array<int, 2> traced{};
+  must(::pipe(traced.data()) == 0, "pipe");
+  if (as_orphan[0] != 0) {
+    char byte = 0;
+    if (::fork() != 0) return must(::read(traced[0], &byte, 1) == 1, "read");
+    if (::fork() != 0) return;
+    while (::getppid() != 1) ::usleep(1000);
+  }
+  must(::ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 && ::write(traced[1], "x", 1) == 1, "ptrace");
+  std::raise(SIGUSR1);
+  sleep_for_ever();
+}
+
+// Two processes each ask, with that request, to trace the exit of a child of their own.
+void trace_exits(const Numbers& request) {
+  for (int tracer = 0; tracer < 2; ++tracer) {
+    const pid_t child = ::fork();
+    if (child == 0) sleep_for_ever();
+    if (request[0] != PTRACE_SEIZE)
+      must(::ptrace(PTRACE_ATTACH, child, 0, 0) == 0 && ::wait(nullptr) == child, "attach");
+    const long result = ::ptrace(static_cast<__ptrace_request>(request[0]), child, 0, PTRACE_O_TRACEEXIT);
+    std::puts(result < 0 ? ::strerrorname_np(errno) : "done");
+    if (tracer > 0) return;
+    if (const pid_t second = ::fork(); second != 0) return must(::waitpid(second, nullptr, 0) == second, "waitpid");
+  }
+}
+
 struct Mode {
   std::string_view name;
   void (*act)(const Numbers& numbers);
@@ -115,6 +147,14 @@ struct Mode {
 constexpr auto modes = std::to_array<Mode>({
     {"litter", litter},
     {"search", search},
+    {"trace-me", trace_me},
+    {"trace-exits", trace_exits},
+    {"use-stack",
+     [](const Numbers& mebibytes) {
+       const auto size = mebibytes[0] * mebibyte;
+       volatile char* bytes = static_cast<char*>(alloca(static_cast<std::size_t>(size)));
+       for (auto at = size - 1; at >= 0; at -= 1024) bytes[at] = 1;
+     }},
     {"sleep", [](const Numbers&) { sleep_for_ever(); }},
     {"abort", [](const Numbers&) { std::abort(); }},
     {"stop", [](const Numbers&) { std::raise(SIGSTOP); }},

@@ -18,6 +18,7 @@ void print_record(const client::Record& record, const json::object& fields) {
       {"Exit code", "exit_code"},
       {"Signal", "signal"},
       {"System call", "syscall"},
+      {"Refused calls", "refused_syscalls"},
       {"Limits hit", "limits_hit"},
       {"Tenant", "tenant"},
       {"Key", "key"},

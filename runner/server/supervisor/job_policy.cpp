@@ -67,6 +67,10 @@ void apply_configuration(const Settings& settings, const std::string& tenant, co
   const auto permit = permit_job(settings, tenant, spec);
   if (permit.plugin) permit.plugin->check_params(spec.params);
   check_ceilings(settings.config, tenant, spec.limits);
+  if (spec.kill_grace > settings.config.kill_grace) {
+    throw error(Code::over_ceiling, "a kill_grace of {} is over the service's {}; ask for less",
+                to_string(*spec.kill_grace), to_string(settings.config.kill_grace));
+  }
   const auto pool = settings.config.pools.find(job.terms.pool);
   if (pool == settings.config.pools.end()) throw unknown_name("pool", job.terms.pool, settings.config.pools);
   job.pool_capacity = pool->second.capacity;
@@ -81,6 +85,8 @@ std::string json_or_empty(const T& value) {
 // What is needed to run the job, and kept nowhere else.
 std::string run_options(JobSpec& spec) {
   auto text = canonical_json({.limits = spec.limits,
+                              .kill_grace = spec.kill_grace,
+                              .merge_stderr = spec.merge_stderr,
                               .env = std::move(spec.env),
                               .stdin_text = std::move(spec.stdin_text),
                               .outputs = std::move(spec.outputs),

@@ -31,9 +31,9 @@ void add_launch(plugins::Launch& launch, wire::Run& run) {
 // Covers everything that is fixed when a resident process starts.
 std::string resident_identity(const std::string& tenant, const plugins::Plugin& plugin, const wire::Run& run) {
   const Limits& limits = run.limits;
-  auto identity =
-      fmt::format("{}\n{}\n{} {} {} {} {} {}", tenant, plugin.identity(), limits.memory().count, limits.pids(),
-                  limits.millicores(), limits.disk().count, run.network, std::to_underlying(run.seccomp));
+  auto identity = fmt::format("{}\n{}\n{} {} {} {} {} {} {}", tenant, plugin.identity(), limits.memory().count,
+                              limits.pids(), limits.millicores(), limits.disk().count, limits.stack().count,
+                              run.network, std::to_underlying(run.seccomp));
   for (const auto& variable : run.environment) identity.append(1, '\0').append(variable);
   for (const auto& mount : run.mounts) identity.append(1, '\0').append(mount.host_path);
   return identity;
@@ -73,7 +73,8 @@ class Loading {
     run_.command = std::move(spec.command);
     for (const auto& [name, value] : spec.env) run_.environment.push_back(fmt::format("{}={}", name, value));
     set_limits(permit.limits);
-    run_.kill_grace = settings.config.kill_grace;
+    run_.kill_grace = std::min(spec.kill_grace.value_or(Duration::max()), settings.config.kill_grace);
+    run_.merge_stderr = spec.merge_stderr;
     run_.standard_input = {.size = size_of(spec.stdin_text)};
     run_.standard_input.bytes = std::move(spec.stdin_text);
     run_.outputs = std::move(spec.outputs);

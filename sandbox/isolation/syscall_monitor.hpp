@@ -1,0 +1,43 @@
+// Answers the system calls that a job's seccomp filter passes to the worker.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/fd.hpp"
+#include "sandbox/protocol/wire.hpp"
+
+namespace cordon::sandbox {
+
+// A fallocate that asks for more than the scratch space's headroom. A smaller one succeeds in a job within its limit.
+struct Allocation {
+  pid_t process = 0;
+  int descriptor = -1;
+  Bytes size;
+};
+
+// The names of one attempt's calls.
+struct CallsSeen {
+  // With the learn profile, the ordinary calls that went ahead.
+  std::set<std::string> learned;
+  std::set<std::string> refused;
+  std::string last_refused;
+};
+
+class SyscallMonitor {
+ public:
+  // For a listener that is readable. Returns the name of a call that must end the job, whose caller stays blocked. An
+  // Allocation goes ahead after `on_allocation`.
+  std::optional<std::string> receive(int listener, const wire::Run& run, CallsSeen& seen,
+                                     const std::function<void(const Allocation&)>& on_allocation);
+
+ private:
+  bool may_trace_exits(pid_t process);
+
+  pid_t exit_tracer_ = 0;
+  Fd exit_tracer_pidfd_;
+};
+
+}  // namespace cordon::sandbox
