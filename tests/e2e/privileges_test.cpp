@@ -143,7 +143,7 @@ TEST_CASE("no order reaches a path outside the configuration and the state folde
   std::string before;
   {
     StandIn supervisor(service, installed);
-    const auto state = service.state_dir();
+    const auto& state = service.state_dir();
     const auto give = [&](const fs::path& path) {
       REQUIRE(::lchown(path.c_str(), supervisor.user.user, supervisor.user.group) == 0);
     };
@@ -239,7 +239,7 @@ TEST_CASE("the main process follows no planted link, and kills only workers for 
   const auto before = listing_of(outside.path());
   Service service(ServiceOptions{.workers = 1, .program = installed.cordond()});
   const Process bystander({"sleep", "1000"});
-  const auto state = service.state_dir();
+  const auto& state = service.state_dir();
   const auto* folder = GENERATE("plugins", "sandbox", "staging", "spool");
   CAPTURE(folder);
   {
