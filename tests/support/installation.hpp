@@ -9,8 +9,10 @@ namespace cordon::test {
 class Installation {
  public:
   Installation() {
-    for (const auto* folder : {"bin", "lib", "libexec"}) {
-      std::filesystem::copy(original_ / folder, prefix_ / folder, std::filesystem::copy_options::recursive);
+    // Only Cordon's files, since the prefix may be /usr.
+    for (const auto* part : {"bin/cordon", "bin/cordond", "lib/cordon", "libexec/cordon"}) {
+      std::filesystem::create_directories((prefix_ / part).parent_path());
+      std::filesystem::copy(original_ / part, prefix_ / part, std::filesystem::copy_options::recursive);
     }
   }
 
