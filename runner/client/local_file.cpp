@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
+#include <memory>
 #include <system_error>
 
 #include "base/content.hpp"
@@ -23,8 +23,10 @@ Fd spool(int fd, std::string_view name, const StopFlag* stop) {
   if (!await_ready(fd, POLLIN, stop, 3s) && ::isatty(STDERR_FILENO) != 0) {
     console::notice("the job starts when {} has ended; `cordon run -n` does not read it", name);
   }
-  // The buffer takes as much as a pipe holds.
-  std::array<char, 65536> buffer;
+  // The buffer takes as much as a pipe holds. On the stack, each of its pages would be touched even for no input.
+  constexpr std::size_t size = 65536;
+  const auto memory = std::make_unique_for_overwrite<char[]>(size);
+  const std::span buffer(memory.get(), size);
   Fd copy;
   for (;;) {
     await_ready(fd, POLLIN, stop);
