@@ -63,6 +63,8 @@ std::vector<Samples> time_one_run(const Subject& subject, int rounds) {
       return seconds_for(command);
     };
   };
+  // A new service's write-ahead log is still growing, which costs each sync a journal commit.
+  for (int job = 0; job < rounds; ++job) Running(subject.client({"run", "--", "/bin/true"})).finish();
   const auto before = subject.count("succeeded");
   auto times = interleave(rounds, {after_a_pause(subject.client({"run", "--", "/bin/true"})),
                                    after_a_pause({bubblewrap() + Args{"/bin/true"}})});
