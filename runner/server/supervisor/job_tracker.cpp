@@ -343,6 +343,7 @@ void JobTracker::finish(Worker& worker, const JobRef& assigned, wire::Finished f
 void JobTracker::on_result_committed(const Recorder::Result& result) {
   release_result(workers_[result.slot], result.ticket, result.staged);
   scheduler_.resume(result.suspension);
+  none_can_start_ = halted_;
 }
 
 void JobTracker::release_result(Worker& worker, wire::Ticket ticket, bool staged) {
@@ -413,6 +414,7 @@ void JobTracker::submit(WaitingWrite waiting) {
            [this, jobs = std::move(waiting.jobs),
             done = std::move(waiting.write.done)](std::exception_ptr failure) mutable {
              for (const JobId job : jobs) scheduler_.release(job, environment_.now());
+             if (!jobs.empty()) none_can_start_ = halted_;
              environment_.wake();
              done(std::move(failure));
            },
