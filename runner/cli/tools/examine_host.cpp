@@ -33,7 +33,7 @@ Finding judge(const sandbox::Check& check, SupervisorProcess::Status status) {
   const bool personal = depends_on_privilege(check.layer);
   // A running supervisor proves that the layers work, and its UIDs are not free for a trial.
   if (status == SupervisorProcess::Status::up && (personal || check.layer == "UIDs")) {
-    return {check.layer, Verdict::ok, "the running supervisor has what it needs"};
+    return {check.layer, Verdict::ok, "the running service has what it needs"};
   }
   if (check.ok) return {check.layer, Verdict::ok, check.finding};
   if (check.layer == "cgroups" && has_service_unit()) return examine_controllers();
