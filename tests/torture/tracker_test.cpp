@@ -33,10 +33,11 @@ class Interleaving final : JobTracker::Environment {
       if (dice_.one_in(300)) lose_worker(static_cast<Slot>(dice_.below(slots)));
       if (dice_.one_in(60)) disk_refuses_results_ = dice_.one_in(4);
       step();
+      // `drain` believes this.
+      if (at_rest() && context_.counters.queued_in("default") > 0) FAIL("a job can start, yet the tracker is idle");
     }
     disk_refuses_results_ = false;
-    for (int left = 1'000'000; unanswered_ > 0 || !tracker_.idle() || scheduler_.next_timer() != scheduling::never;
-         step()) {
+    for (int left = 1'000'000; !at_rest(); step()) {
       if (--left == 0) FAIL("the jobs never end");
     }
   }
@@ -59,6 +60,10 @@ class Interleaving final : JobTracker::Environment {
  private:
   static constexpr Slot slots = 3;
   static constexpr std::string_view lost = "lost";
+
+  [[nodiscard]] bool at_rest() const {
+    return unanswered_ == 0 && tracker_.idle() && scheduler_.next_timer() == scheduling::never;
+  }
 
   void check_attempt(const store::Ending& attempt, const RealRun& run) {
     REQUIRE(attempt.attempt == run.attempt);
