@@ -196,8 +196,9 @@ TEST_CASE("a reload changes workers, pools and system_paths, and a running job f
   service.await_state(id, "running");
   CHECK(service.finish(service.submit(read_shared)).at("state") == "failed");
 
-  reload(service, fmt::format("workers = 3\n[pools.new]\nworkers = 1\n[sandbox]\nsystem_paths = ['{}']",
-                              shared.path().string()));
+  reload(service,
+         fmt::format("workers = 3\nmemory_budget = '64G'\n[pools.new]\nworkers = 1\n[sandbox]\nsystem_paths = ['{}']",
+                     shared.path().string()));
   CHECK(service.finish(service.submit(read_shared)).at("state") == "succeeded");
   CHECK(service.finish(service.submit(quick_with(R"("pool": "new")"))).at("state") == "succeeded");
   for (int i = 0; i < 3; ++i) run_endless(service);

@@ -6,7 +6,7 @@
 namespace cordon::test {
 
 TEST_CASE("a resident that fails after answering does not fail the job that it has not read", "[sandbox]") {
-  const std::string failure = GENERATE("exit 1", "echo junk; sleep 1000", "unshare --user true");
+  const std::string failure = GENERATE("exit 1", "echo junk; sleep 1000", "unshare --user true 2>/dev/null");
   CAPTURE(failure);
   PluginService plugins;
   // It fails only once the next job has been sent to it.
