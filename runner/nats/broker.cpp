@@ -198,7 +198,11 @@ Broker::Broker(const BrokerOptions& options, std::string_view inbox_prefix)
   natsOptions_SetErrorHandler(settings, take_error, &state_->received);
 
   natsConnection* connection = nullptr;
-  const auto status = natsConnection_Connect(&connection, settings);
+  auto status = natsConnection_Connect(&connection, settings);
+  // About one sign-in in a hundred with a good credentials file is refused, and the next succeeds.
+  for (int left = 2; left > 0 && status == NATS_CONNECTION_AUTH_FAILED && !options.credentials_file.empty(); --left) {
+    status = natsConnection_Connect(&connection, settings);
+  }
   state_->connection.reset(connection);
   require(status, "cannot connect to NATS at " + servers,
           status == NATS_CONNECTION_AUTH_FAILED ? Code::forbidden : Code::no_supervisor);
